@@ -1,0 +1,1 @@
+"""Pixels to density to birds: arrays in, arrays out."""

@@ -1,0 +1,21 @@
+"""The errors that users see. Each message names the file, the cause and the way out."""
+
+
+class BirdsurveyError(Exception):
+    """A failure that is shown as one line, with no traceback."""
+
+    exit_status = 1
+
+
+class UsageError(BirdsurveyError):
+    """An option, a path or an input file that is wrong before any work starts."""
+
+    exit_status = 2
+
+
+class ImageError(BirdsurveyError):
+    """One image cannot be read. It fails alone, and trying again would not help."""
+
+
+class StorageError(BirdsurveyError):
+    """A disk or S3 could not be read or written. Trying again may help."""
