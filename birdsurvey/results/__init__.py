@@ -1,0 +1,1 @@
+"""The files of a result: tables, density rasters, areas and survey.json."""

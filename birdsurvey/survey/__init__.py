@@ -1,0 +1,1 @@
+"""Running a count: planning blocks, Ray actors, and resuming."""

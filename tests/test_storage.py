@@ -1,0 +1,111 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import rasterio
+
+from birdsurvey import storage
+
+ODD_NAME = "a b+c%20#'é?.tif"
+
+
+def test_a_file_comes_back_whole_and_in_ranges(folder):
+    path = storage.join(folder, "deep", ODD_NAME)
+    storage.write(path, bytes(range(100)))
+
+    assert storage.read(path) == bytes(range(100))
+    assert storage.read(path, 10, 3) == bytes([10, 11, 12])
+    assert storage.read(path, 98, 50) == bytes([98, 99])
+    with storage.open_file(path, 100, buffer_bytes=8) as file:
+        file.seek(-20, 2)
+        assert file.read(2) == bytes([80, 81])
+        assert file.read() == bytes(range(82, 100))
+    with storage.local_copy(path) as copy:
+        assert (copy.name, copy.read_bytes()) == (ODD_NAME, bytes(range(100)))
+
+
+def test_a_listing_holds_only_what_is_below_the_folder(folder):
+    for name in ["a/1", "a/b/2", "ab/3"]:
+        storage.write(storage.join(folder, name), b"xy")
+
+    found = list(storage.list_files(f"{folder}/a"))
+    files, folders = storage.list_folder(f"{folder}/a")
+
+    assert [(entry.path, entry.size) for entry in found] == [
+        (f"{folder}/a/1", 2),
+        (f"{folder}/a/b/2", 2),
+    ]
+    assert (files, folders) == (found[:1], [f"{folder}/a/b"])
+    assert storage.stat(found[0].path).version == found[0].version
+    assert storage.stat(f"{folder}/a") is None
+    assert list(storage.list_files(f"{folder}/nothing")) == []
+
+
+def test_a_loop_of_links_is_listed_once(tmp_path):
+    (tmp_path / "photo.jpg").touch()
+    (tmp_path / "again").symlink_to(tmp_path)
+
+    assert len(list(storage.list_files(str(tmp_path)))) == 1
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(folder):
+    path = f"{folder}/table"
+    storage.write(path, b"old")
+
+    with pytest.raises(ZeroDivisionError), storage.writing(path) as draft:
+        draft.write_bytes(b"half")
+        raise ZeroDivisionError
+
+    assert storage.read(path) == b"old"
+    assert [entry.path for entry in storage.list_files(folder)] == [path]
+
+
+def test_one_of_many_writers_creates_the_file(folder):
+    path = f"{folder}/claim"
+    with ThreadPoolExecutor(8) as pool:
+        won = list(pool.map(lambda n: storage.create(path, bytes([n])), range(8)))
+
+    assert sum(won) == 1
+    assert storage.read(path) == bytes([won.index(True)])
+
+
+def test_deleting_removes_only_what_is_named(folder):
+    for name in ["a/1", "a/2", "ab", "c"]:
+        storage.write(f"{folder}/{name}", b"")
+
+    storage.delete_folder(f"{folder}/a")
+    storage.delete([f"{folder}/c", f"{folder}/never-there"])
+
+    assert [entry.path for entry in storage.list_files(folder)] == [f"{folder}/ab"]
+    with pytest.raises(storage.MissingError, match="/c: there is no such file"):
+        storage.read(f"{folder}/c")
+
+
+def test_gdal_and_pyarrow_see_the_newest_version_of_a_file(folder):
+    path = f"{folder}/{ODD_NAME}"
+    profile = {"width": 2, "height": 2, "count": 1, "dtype": "uint8"}
+    for value in (1, 2):
+        with (
+            storage.writing(path) as draft,
+            rasterio.open(draft, "w", transform=rasterio.Affine.scale(2), **profile) as new,
+        ):
+            new.write(np.full((1, 2, 2), value, "uint8"))
+
+        with storage.gdal_env(path), rasterio.open(storage.gdal_path(path)) as raster:
+            assert raster.read().max() == value
+        filesystem, inner = storage.arrow_filesystem(path)
+        assert filesystem.open_input_stream(inner).read() == storage.read(path)
+
+
+def test_wrong_credentials_and_buckets_are_named(bucket, monkeypatch):
+    with pytest.raises(storage.MissingError, match="no such bucket"):
+        list(storage.list_files("s3://not-there/photos"))
+
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    with pytest.raises(storage.RefusedError, match="refused the credentials"):
+        list(storage.list_files(bucket))
+
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    with pytest.raises(storage.RefusedError, match="no S3 credentials"):
+        storage.read(f"{bucket}/photo.jpg")
