@@ -1,0 +1,132 @@
+"""What a camera wrote about a photo: when, where, and which way it looked."""
+
+import math
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from PIL.ExifTags import GPS, IFD, Base
+from PIL.Image import Exif
+
+_FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
+_MM_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
+_XMP_NUMBER = re.compile(rb"""([\w-]+:\w+)\s*(?:=\s*["']|>)\s*([-+]?\d+\.?\d*)\s*["'<]""")
+_TIME_IN_TEXT = re.compile(
+    r"(?<!\d)((?:19[89]|20\d)\d)([-_.:]?)([01]\d)\2([0-3]\d)"
+    r"(?:[-_T ]{0,2}([0-2]\d)[-_.:h]?([0-5]\d)(?:[-_.:m]?([0-5]\d)\d{0,3})?)?(?!\d)"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Shot:
+    """The camera's own account. Any of it may be missing, and some of it wrong."""
+
+    camera: str = ""
+    """Make, model and serial number."""
+    lonlat: tuple[float, float] | None = None
+    altitude_m: float | None = None
+    """Above the take-off point, which need not be level with the ground below."""
+    gps_altitude_m: float | None = None
+    yaw_deg: float | None = None
+    """Clockwise from north."""
+    pitch_deg: float | None = None
+    """0 is the horizon, and −90 is straight down."""
+    roll_deg: float = 0.0
+    focal: float | None = None
+    """The focal length over the picture's diagonal, so that it survives resizing."""
+
+    @property
+    def tilt_deg(self) -> float | None:
+        """The angle between the view and straight down."""
+        return None if self.pitch_deg is None else abs(self.pitch_deg + 90)
+
+
+def orientation(exif: Exif) -> int:
+    value = exif.get(Base.Orientation)
+    return value if isinstance(value, int) and 1 <= value <= 8 else 1
+
+
+def time_taken(exif: Exif) -> datetime | None:
+    """The camera's clock. The plain DateTime tag is left out: editors overwrite it."""
+    details = exif.get_ifd(IFD.Exif)
+    return time_in(str(details.get(Base.DateTimeOriginal) or details.get(Base.DateTimeDigitized)))
+
+
+def time_in(text: str) -> datetime | None:
+    """The last date in a text that is written year first, with its time if one follows."""
+    for year, _, *rest in reversed(_TIME_IN_TEXT.findall(text)):
+        month, day, hour, minute, second = (int(part or 0) for part in rest)
+        try:
+            return datetime(int(year), month, day, hour, minute, second)
+        except ValueError:
+            continue
+    return None
+
+
+def read_shot(exif: Exif, xmp: bytes, width: int, height: int) -> Shot:
+    details, gps = exif.get_ifd(IFD.Exif), exif.get_ifd(IFD.GPSInfo)
+    tags = {key.decode().lower(): float(value) for key, value in _XMP_NUMBER.findall(xmp)}
+    maker = (exif.get(Base.Make), exif.get(Base.Model), details.get(Base.BodySerialNumber))
+
+    def tag(*names: str) -> float | None:
+        found = (value for name in names for key, value in tags.items() if key.endswith(name))
+        return next(found, None)
+
+    pitch = tag(":gimbalpitchdegree", ":camerapitchdegree")
+    if pitch is None and "camera:pitch" in tags:
+        pitch = tags["camera:pitch"] - 90  # in Pix4D's tags, 0 is straight down
+    lonlat = _position(
+        _degrees(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef)),
+        _degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef)),
+    ) or _position(tag(":gpslongitude", ":gpslongtitude"), tag(":gpslatitude"))
+    gps_altitude = _number(gps.get(GPS.GPSAltitude))
+    if gps_altitude is not None and gps.get(GPS.GPSAltitudeRef) in (1, b"\x01"):
+        gps_altitude = -gps_altitude
+    yaw = tag(":gimbalyawdegree", ":camerayawdegree", "camera:yaw", ":flightyawdegree")
+    return Shot(
+        camera=" ".join(str(part).strip("\0 ") for part in maker if part),
+        lonlat=lonlat,
+        altitude_m=tag(":relativealtitude", ":abovegroundaltitude"),
+        gps_altitude_m=gps_altitude,
+        yaw_deg=_number(gps.get(GPS.GPSImgDirection)) if yaw is None else yaw,
+        pitch_deg=pitch,
+        roll_deg=tag(":gimbalrolldegree", ":camerarolldegree", "camera:roll") or 0.0,
+        focal=_focal(details, width, height),
+    )
+
+
+def _focal(details: dict[int, Any], width: int, height: int) -> float | None:
+    if equivalent_mm := _number(details.get(Base.FocalLengthIn35mmFilm)):
+        return equivalent_mm / _FULL_FRAME_DIAGONAL_MM
+    focal_mm = _number(details.get(Base.FocalLength))
+    px_per_unit = _number(details.get(Base.FocalPlaneXResolution))
+    mm_per_unit = _MM_PER_UNIT.get(details.get(Base.FocalPlaneResolutionUnit, 2))
+    if not (focal_mm and px_per_unit and mm_per_unit):
+        return None
+    # The resolution is that of the picture as it was taken, before any resizing.
+    taken = (_number(details.get(tag)) or 0 for tag in (Base.ExifImageWidth, Base.ExifImageHeight))
+    return focal_mm * px_per_unit / mm_per_unit / (math.hypot(*taken) or math.hypot(width, height))
+
+
+def _position(lon: float | None, lat: float | None) -> tuple[float, float] | None:
+    # A receiver with no fix writes zeros.
+    if lon is None or lat is None or abs(lon) > 180 or abs(lat) > 90 or lon == lat == 0:
+        return None
+    return lon, lat
+
+
+def _degrees(value: object, side: object) -> float | None:
+    parts = [_number(part) for part in (value if isinstance(value, tuple) else (value,))]
+    if not parts or parts[0] is None:
+        return None
+    degrees = sum((part or 0) / 60**place for place, part in enumerate(parts))
+    return float(-abs(degrees) if str(side).upper().startswith(("S", "W")) else degrees)
+
+
+def _number(value: Any) -> float | None:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, ZeroDivisionError):
+        return None
+    return number if math.isfinite(number) else None

@@ -1,0 +1,180 @@
+"""Finding the images among the files that a user points at."""
+
+import posixpath
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+from birdsurvey import storage
+from birdsurvey.errors import ImageError, UsageError
+from birdsurvey.storage import Entry
+
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".tif", ".tiff", ".png", ".jp2", ".j2k", ".webp", ".bmp", ".vrt"}
+)
+RAW_SUFFIXES = frozenset(
+    {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".eip", ".fff", ".gpr", ".iiq", ".nef"}
+    | {".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2", ".sr2", ".srw", ".x3f"}
+)
+UNREAD_SUFFIXES = frozenset({".avif", ".ecw", ".heic", ".heif", ".jxl", ".sid"})
+"""Pictures that we cannot decode. They fail by name, so that none is left out in silence."""
+
+_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+_RESULT_FILES = frozenset({"survey.json", "images.parquet"})
+_MAX_VRT_BYTES = 100_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class ImageFile:
+    """A file that should hold an image. It has not been opened yet."""
+
+    name: str
+    """The path below the inputs' common folder."""
+    source: str
+    size: int
+    version: str
+    """Changes when the file does, or a file that it depends on."""
+    sidecars: Mapping[str, Entry] = field(default_factory=dict)
+    """By role: world, prj, aux and mask."""
+    confined: bool = False
+    """True where the file is not trusted to name other files."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    files: list[ImageFile]
+    raw: list[str]
+    """The names of camera RAW files, which are not counted."""
+
+
+def find_images(inputs: Iterable[storage.PathLike], confined: bool = False) -> Listing:
+    """The images in these files, folders and prefixes, in order of name.
+
+    With `confined`, nothing that a file names is ever opened.
+    """
+    paths = list(dict.fromkeys(storage.absolute(path) for path in inputs))
+    with ThreadPoolExecutor(16) as pool:
+        found = list(pool.map(_look_in, paths))
+    common = _common_folder([folder for folder, _, _ in found])
+    entries = {entry.path: entry for _, listed, _ in found for entry in listed}
+    beside = {entry.path.lower(): entry for _, _, near in found for entry in near}
+
+    files, raw = [], []
+    for path, entry in sorted(entries.items()):
+        name = path.removeprefix("s3://").removeprefix(common).lstrip("/")
+        if _suffix(path) in RAW_SUFFIXES:
+            raw.append(name)
+        elif _suffix(path) in IMAGE_SUFFIXES | UNREAD_SUFFIXES:
+            sidecars = _sidecars(path, beside)
+            version = " ".join(each.version for each in (entry, *sidecars.values()))
+            files.append(ImageFile(name, path, entry.size, version, sidecars, confined))
+    if not files:
+        way_out = (
+            "Camera RAW files are not read: export them as JPEG or TIFF."
+            if raw
+            else "Give JPEG, TIFF, PNG, JPEG 2000 or VRT files, or a folder of them."
+        )
+        raise UsageError(f"{', '.join(paths[:3]) or 'No input'}: there are no images. {way_out}")
+    return Listing(_without_repeats(files), raw)
+
+
+def damaged(file: ImageFile, cause: str) -> ImageError:
+    return ImageError(
+        f"{file.name}: the file is cut short or damaged ({cause}). It has {file.size:,} bytes. "
+        "Copy it again from the card, or export it again."
+    )
+
+
+def refusal(file: ImageFile) -> ImageError:
+    return ImageError(
+        f"{file.name}: it points at other files, and those are not followed here. "
+        "Upload the images themselves."
+    )
+
+
+def _look_in(path: str) -> tuple[str, list[Entry], list[Entry]]:
+    """An input's folder, its files, and the files that may be their sidecars."""
+    if entry := storage.stat(path):
+        if storage.name(path).startswith("._"):
+            return storage.parent(path), [], []
+        near = [storage.stat(each) for each in _sidecar_roles(path)]
+        return storage.parent(path), [entry], [each for each in near if each]
+    entries = list(storage.list_files(path))
+    if not entries:
+        raise UsageError(f"{path}: there is no such file, or the folder is empty. Check the path.")
+    densities = tuple(
+        storage.join(storage.parent(entry.path), "density/")
+        for entry in entries
+        if storage.name(entry.path) in _RESULT_FILES
+    )
+    kept = [
+        entry
+        for entry in entries
+        if not entry.path.startswith(densities) and not _hidden(entry.path.removeprefix(path))
+    ]
+    return path, kept, kept
+
+
+def _hidden(path: str) -> bool:
+    return any(part.startswith(".") or part in _SYSTEM_FOLDERS for part in path.split("/"))
+
+
+def _common_folder(folders: Sequence[str]) -> str:
+    parts = posixpath.commonprefix([folder.removeprefix("s3://").split("/") for folder in folders])
+    return "/".join(parts)
+
+
+def _suffix(path: str) -> str:
+    return posixpath.splitext(path)[1].lower()
+
+
+def _sidecar_roles(path: str) -> dict[str, str]:
+    """The paths at which an image's sidecars may lie, each with its role."""
+    if _suffix(path) not in IMAGE_SUFFIXES:
+        return {}
+    stem, suffix = posixpath.splitext(path)
+    suffix = suffix.lower()
+    endings = {".wld": "world", f"{suffix}w": "world", f"{suffix[:2]}{suffix[-1]}w": "world"}
+    endings[".prj"] = "prj"
+    return {f"{path}.aux.xml": "aux", f"{path}.msk": "mask"} | {
+        stem + spelt: role for end, role in endings.items() for spelt in (end, end.upper())
+    }
+
+
+def _sidecars(path: str, beside: Mapping[str, Entry]) -> dict[str, Entry]:
+    roles = _sidecar_roles(path).items()
+    return {role: beside[each.lower()] for each, role in roles if each.lower() in beside}
+
+
+def _without_repeats(files: list[ImageFile]) -> list[ImageFile]:
+    """A VRT and the files that it joins show the same ground, so only one side is kept."""
+    by_source = {file.source: file for file in files}
+    for file in files:
+        if _suffix(file.source) != ".vrt" or file.size > _MAX_VRT_BYTES:
+            continue
+        members = _vrt_members(file.source) - {file.source}
+        if file.confined:
+            if members and members <= by_source.keys():
+                del by_source[file.source]
+        elif file.source in by_source:
+            found = [by_source.pop(each, None) or storage.stat(each) for each in sorted(members)]
+            version = " ".join(each.version for each in (file, *found) if each)
+            by_source[file.source] = replace(file, version=version)
+    return list(by_source.values())
+
+
+def _vrt_members(path: str) -> set[str]:
+    from defusedxml import ElementTree
+
+    try:
+        root = ElementTree.fromstring(storage.read(path))
+    except (ElementTree.ParseError, ValueError):
+        return set()  # it fails later, alone and with its cause
+    members = set()
+    for source in (*root.iter("SourceFilename"), *root.iter("SourceDataset")):
+        member = (source.text or "").strip().replace("/vsis3/", "s3://")
+        if source.get("relativeToVRT") == "1" and not member.startswith(("/", "s3://")):
+            joined = posixpath.normpath(storage.join(storage.parent(path), member))
+            member = joined.replace("s3:/", "s3://", 1) if storage.is_s3(path) else joined
+        members.add(member)
+    return members

@@ -1,0 +1,219 @@
+"""Describing an image from its header and its sidecars."""
+
+import re
+import struct
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from typing import Any, BinaryIO
+
+import numpy as np
+from PIL.Image import Exif
+from PIL.JpegImagePlugin import JpegImageFile
+
+from birdsurvey import storage
+from birdsurvey.errors import ImageError
+from birdsurvey.imagery import exif
+from birdsurvey.imagery.colours import choose_colours
+from birdsurvey.imagery.files import ImageFile, damaged, refusal
+from birdsurvey.imagery.image import Encoding, Image
+from birdsurvey.imagery.orientation import upright_to_stored
+from birdsurvey.imagery.place import Place
+from birdsurvey.imagery.sidecars import Georeference, with_sidecars
+
+MAX_PIXELS = 4 * 10**12
+MAX_SIDE_PX = 20_000_000
+MAX_ROW_PX = 400_000
+"""The widest image that may be stored in rows, since whole rows are held in memory."""
+MAX_BLOCK_BYTES = 1 << 30
+"""The most that may have to be decoded at once."""
+MAX_WHOLE_PIXELS = 250_000_000
+"""A larger JPEG is decoded row by row."""
+
+# The first bytes choose the driver, so that nothing can pass itself off under another suffix.
+_DRIVERS = {
+    "JPEG": rb"\xff\xd8\xff",
+    "GTiff": rb"II[*+]\0|MM\0[*+]",
+    "PNG": rb"\x89PNG",
+    "JP2OpenJPEG": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
+    "WEBP": rb"RIFF....WEBP",
+    "BMP": rb"BM",
+    "VRT": rb".*<VRTDataset",
+}
+_TIME_TAGS = (
+    "ACQUISITIONDATETIME",
+    "ACQUISITION_DATE",
+    "EXIF_DateTimeOriginal",
+    "TIFFTAG_DATETIME",
+)
+_HEIGHT_MODEL = re.compile(r"(?<![a-z])(dsm|dtm|dem)(?![a-z])")
+_PILLOW_ERRORS = (OSError, SyntaxError, ValueError, TypeError, struct.error)
+_RETILE = "Store it in tiles: gdal_translate -of COG IN OUT.tif"
+
+
+def describe(file: ImageFile, bands: Sequence[int] | None = None) -> Image:
+    """An image's size, colours, time and place. `bands` are red, green and blue, counted from 1."""
+    with storage.open_file(file.source, file.size) as stream:
+        driver = _driver(file, stream.read(1024))
+        stream.seek(0)
+        if driver == "JPEG":
+            image, found = _jpeg(file, stream, bands)
+        else:
+            image, found = _raster(file, driver, bands)
+            if driver == "GTiff" and not found.transform:
+                image = _with_tiff_exif(image, stream)
+    if image.taken_at is None and (named := exif.time_in(image.name)):
+        image = replace(image, taken_at=named, time_source="name")
+    return _placed(image, found)
+
+
+def _driver(file: ImageFile, start: bytes) -> str:
+    for driver, signature in _DRIVERS.items():
+        if re.match(signature, start, re.DOTALL):
+            if driver == "VRT" and file.confined:
+                raise refusal(file)
+            return driver
+    if not start:
+        raise ImageError(f"{file.name}: the file is empty. Copy it again.")
+    raise ImageError(
+        f"{file.name}: it does not hold a JPEG, TIFF, PNG, JPEG 2000, WebP, BMP or VRT image. "
+        "Copy it again, or export it as one of those."
+    )
+
+
+def _jpeg(
+    file: ImageFile, stream: BinaryIO, bands: Sequence[int] | None
+) -> tuple[Image, Georeference]:
+    try:
+        picture = JpegImageFile(stream)
+    except _PILLOW_ERRORS as error:
+        raise damaged(file, "its header cannot be read") from error
+    width, height = picture.size
+    # Even a blank picture takes a bit for each block of 8 × 8 pixels.
+    if width * height > 1024 * file.size:
+        raise ImageError(
+            f"{file.name}: its header claims {width:,} × {height:,} pixels, past the limit of "
+            f"what a JPEG of {file.size:,} bytes can hold. Copy it again from the card."
+        )
+    if picture.info.get("progressive") and width * height > MAX_WHOLE_PIXELS:
+        raise ImageError(
+            f"{file.name}: it has {width:,} × {height:,} pixels, and the limit for a progressive "
+            f"JPEG is {MAX_WHOLE_PIXELS:,}. {_RETILE}"
+        )
+    image, found = Image(file, width, height), with_sidecars(file, Georeference())
+    masked = found.nodata is not None or "mask" in file.sidecars
+    if width * height > MAX_WHOLE_PIXELS or masked or tuple(bands or (1, 2, 3)) != (1, 2, 3):
+        image, found = _raster(file, "JPEG", bands)
+    with suppress(*_PILLOW_ERRORS):  # the picture may be whole though its notes are not
+        image = _with_exif(image, picture.getexif(), picture.info.get("xmp", b""))
+    return image, found
+
+
+def _raster(
+    file: ImageFile, driver: str, bands: Sequence[int] | None
+) -> tuple[Image, Georeference]:
+    from birdsurvey.imagery.rasters import Raster
+
+    def read(dataset: Any) -> tuple[Image, Georeference]:
+        _check_limits(file, dataset)
+        if bands and max(bands) > dataset.count:
+            raise ImageError(
+                f"{file.name}: --bands names band {max(bands)}, but it has only {dataset.count}."
+            )
+        found = with_sidecars(file, _georeference(dataset))
+        colours = choose_colours(dataset, bands, found.nodata, "mask" in file.sidecars)
+        block_height, block_width = dataset.block_shapes[0]
+        encoding = Encoding(driver, colours, (block_width, block_height), _sequential(dataset))
+        image = Image(file, dataset.width, dataset.height, encoding)
+        if dataset.count == 1 and _HEIGHT_MODEL.search(storage.name(file.name).lower()):
+            image = replace(image, unusable="it is a model of heights, not a picture")
+        tags = dataset.tags()
+        if taken_at := next(
+            filter(None, (exif.time_in(tags.get(t, "")) for t in _TIME_TAGS)), None
+        ):
+            image = replace(image, taken_at=taken_at, time_source="metadata")
+        return image, found
+
+    with closing(Raster(file, driver)) as raster:
+        return raster.use(read)
+
+
+def _check_limits(file: ImageFile, dataset: Any) -> None:
+    width, height = dataset.width, dataset.height
+    claim = f"{file.name}: its header claims {width:,} × {height:,} pixels"
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE_PX:
+        raise ImageError(
+            f"{claim}, and the limit is {MAX_PIXELS:,} in all and {MAX_SIDE_PX:,} on a side. "
+            "If the file is sound, cut it into parts."
+        )
+    if not dataset.count or "complex" in dataset.dtypes[0]:
+        raise ImageError(f"{file.name}: it holds no picture. Export it as an RGB GeoTIFF.")
+    block_height, block_width = dataset.block_shapes[0]
+    if block_width > MAX_ROW_PX:
+        raise ImageError(f"{claim} in rows, and the limit for a row is {MAX_ROW_PX:,}. {_RETILE}")
+    depth = dataset.count * np.dtype(dataset.dtypes[0]).itemsize
+    at_once = max(block_width * block_height * depth, _strip_bytes(dataset))
+    if at_once > MAX_BLOCK_BYTES:
+        raise ImageError(
+            f"{claim}, of which {at_once:,} bytes must be decoded at once, and the limit is "
+            f"{MAX_BLOCK_BYTES:,}. {_RETILE}"
+        )
+
+
+def _strip_bytes(dataset: Any) -> int:
+    """The size in the file of the first strip or tile of a TIFF."""
+    return int(dataset.get_tag_item("BLOCK_SIZE_0_0", "TIFF", bidx=1) or 0)
+
+
+def _sequential(dataset: Any) -> bool:
+    if dataset.driver != "GTiff":
+        return dataset.driver in ("JPEG", "PNG", "WEBP")
+    # GDAL shows one large strip as many rows, of which only the first has a place in the file.
+    second = dataset.get_tag_item("BLOCK_OFFSET_0_1", "TIFF", bidx=1)
+    return dataset.block_shapes[0][0] == 1 and _strip_bytes(dataset) > 0 and second is None
+
+
+def _georeference(dataset: Any) -> Georeference:
+    from rasterio.transform import from_gcps
+
+    crs, transform = dataset.crs, dataset.transform
+    if transform.is_identity and len(dataset.gcps[0]) >= 3:
+        crs, transform = dataset.gcps[1], from_gcps(dataset.gcps[0])
+    numbers = None if transform.is_identity else tuple(transform)[:6]
+    return Georeference(crs.to_wkt() if crs else None, numbers, dataset.nodata)
+
+
+def _with_tiff_exif(image: Image, stream: BinaryIO) -> Image:
+    with suppress(*_PILLOW_ERRORS):
+        tags = Exif()
+        tags.load_from_fp(stream)
+        xmp = tags.get(700, b"")
+        return _with_exif(image, tags, xmp if isinstance(xmp, bytes) else str(xmp).encode())
+    return image
+
+
+def _with_exif(image: Image, tags: Exif, xmp: bytes) -> Image:
+    width, height, orientation = image.width, image.height, exif.orientation(tags)
+    if orientation > 4:
+        width, height = height, width
+    image = replace(image, width=width, height=height, orientation=orientation)
+    with suppress(*_PILLOW_ERRORS):
+        if taken_at := exif.time_taken(tags):
+            image = replace(image, taken_at=taken_at, time_source="exif")
+        if tags or xmp:
+            image = replace(image, shot=exif.read_shot(tags, xmp, width, height))
+    return image
+
+
+def _placed(image: Image, found: Georeference) -> Image:
+    if found.transform is None:
+        return image
+    # Map software pays no heed to EXIF, so a georeference is that of the stored pixels.
+    turn = upright_to_stored(image.orientation, image.width, image.height)
+    matrix = np.reshape([*found.transform, 0, 0, 1], (3, 3)) @ turn
+    if not np.isfinite(matrix).all() or np.linalg.det(matrix) == 0:
+        return image
+    place = Place.of(found.crs or "", matrix, image.width, image.height)
+    if found.crs and place.on_earth:
+        return replace(image, place=place, placed_by="georeference")
+    return replace(image, site_grid=place)

@@ -1,0 +1,128 @@
+"""What is known of an image without its pixels."""
+
+import hashlib
+import math
+import posixpath
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import shapely
+
+from birdsurvey.counting.scene import Window
+from birdsurvey.imagery.colours import Colours
+from birdsurvey.imagery.exif import Shot
+from birdsurvey.imagery.files import ImageFile
+from birdsurvey.imagery.place import Geometry, Place
+
+Stored = Literal["tiles", "rows", "whole"]
+
+
+@dataclass(frozen=True, slots=True)
+class Encoding:
+    """How GDAL gets an image's pixels out of its file."""
+
+    driver: str
+    colours: Colours
+    block: tuple[int, int]
+    """The width and height of the pieces that the file is compressed in."""
+    sequential: bool
+    """True where a row can be reached only by decoding those above it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """One image, upright. `describe` gives its own facts, and `arrange` its part in a survey."""
+
+    file: ImageFile
+    width: int
+    height: int
+    encoding: Encoding | None = None
+    """None for a JPEG that is decoded whole."""
+    orientation: int = 1
+    shot: Shot | None = None
+    taken_at: datetime | None = None
+    time_source: Literal["exif", "metadata", "name"] | None = None
+    place: Place | None = None
+    site_grid: Place | None = None
+    """Coordinates that are tied to no spot on Earth. They still show which tiles overlap."""
+    placed_by: Literal["georeference", "features", "metadata"] | None = None
+    place_error_m: float | None = None
+
+    group: str = ""
+    owned: Geometry | None = None
+    """The part whose birds are to be counted, in pixels. None means all of it."""
+    seams: Geometry | None = None
+    """Lines, in pixels, at which another photo of the flight takes over."""
+    oblique: bool = False
+    unusable: str | None = None
+    """Why the image shows nothing that can be counted."""
+    camera: str | None = None
+    """The fixed camera that took this frame."""
+    from_reference: tuple[float, ...] | None = None
+    """A homography from the pixels of the camera's reference frame, if the two could be matched."""
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
+    def source(self) -> str:
+        return self.file.source
+
+    @property
+    def version(self) -> str:
+        return self.file.version
+
+    @property
+    def folder(self) -> str:
+        return posixpath.dirname(self.name)
+
+    @property
+    def stored(self) -> Stored:
+        """What can be decoded without the rest: tiles, full-width rows, or nothing."""
+        if self.encoding is None:
+            return "whole"
+        in_rows = self.encoding.block[0] >= (self.height if self.orientation > 4 else self.width)
+        return "rows" if in_rows else "tiles"
+
+    @property
+    def frame(self) -> Geometry:
+        """The image's rectangle in pixels, with corners enough to bend with a projection."""
+        return shapely.box(0, 0, self.width, self.height).segmentize(4096 + self.width / 16)
+
+    @property
+    def footprint(self) -> Geometry | None:
+        """The image's rectangle in longitude and latitude."""
+        return self.place.geometry_to_lonlat(self.frame) if self.place else None
+
+    @property
+    def gsd_m(self) -> float | None:
+        """The side of a square as large as the middle pixel."""
+        return math.sqrt(self.place.pixel_m2(*self.place.centre)) if self.place else None
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever the scenes that are read from this image might."""
+        facts = repr((self.source, self.version, self.encoding, self.oblique)).encode()
+        return hashlib.sha256(facts + (b"" if self.owned is None else self.owned.wkb)).hexdigest()
+
+    def area_m2(self, shape: Geometry) -> float | None:
+        """The ground area of a shape in this image's pixels."""
+        if self.place is None:
+            return None
+        if shape.is_empty:
+            return 0.0
+        return float(shape.area * self.place.pixel_m2(*shape.centroid.coords[0]))
+
+    def wants(self, window: Window) -> bool:
+        """False where no bird in this window is to be counted, so that it need not be read."""
+        if self.unusable:
+            return False
+        return self.owned is None or bool(clip(self.owned, window).area > 0)
+
+
+def clip(shape: Geometry, window: Window) -> Geometry:
+    """The part of a shape that lies in a window."""
+    right, bottom = window.x + window.width, window.y + window.height
+    return shapely.clip_by_rect(shape, window.x, window.y, right, bottom)

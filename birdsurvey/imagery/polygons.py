@@ -1,0 +1,247 @@
+"""The user's polygons, from the formats that map software saves."""
+
+import io
+import json
+import tempfile
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from birdsurvey import storage
+from birdsurvey.errors import UsageError
+from birdsurvey.imagery.place import Geometry, polygonal
+
+MAX_BYTES = 1 << 30
+
+_SHAPEFILE = (".shp", ".shx", ".dbf", ".prj", ".cpg")
+_SIGNATURES = {".gpkg": b"SQLite format 3\0", ".shp": b"\0\0\x27\x0a"}
+_FORMATS = "GeoPackage, GeoJSON, Shapefile, KML or GeoParquet"
+_LONLAT = "EPSG:4326"
+
+
+@dataclass(frozen=True)
+class Polygons:
+    """The polygons of one file. One that states no CRS may have been drawn on a picture."""
+
+    name: str
+    table: Any
+    """A GeoDataFrame of the user's columns, in longitude and latitude or with null geometry."""
+    lonlat: Geometry | None
+    """An array of valid, flat shapes, one for each row."""
+    pixels: Geometry | None
+    """The same in pixels, if that is what the numbers may be."""
+    drawn_on: tuple[str, ...]
+    """For each row, the picture that its `image` or `frame` column names, or nothing."""
+
+
+def read_polygons(path: storage.PathLike) -> Polygons:
+    """The polygons in a file. Nothing that the file names is followed, so it need not be trusted."""
+    import geopandas
+
+    path = storage.absolute(path)
+    name = storage.name(path)
+    try:
+        table = _read(path).reset_index(drop=True)
+    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError, *_LIBRARY_ERRORS) as e:
+        raise UsageError(f"{name}: it cannot be read ({e}). Save it as {_FORMATS}.") from e
+    table = _only_polygons(name, table)
+    drawn = _mended(table.geometry.to_numpy())
+    west, south, east, north = shapely.total_bounds(drawn)
+
+    lonlat = pixels = None
+    if table.crs is not None:
+        lonlat = _to_lonlat(name, drawn, table.crs)
+    else:
+        if max(-west, east) <= 360 and max(-south, north) <= 90:
+            lonlat = drawn
+        if lonlat is None or min(east - west, north - south) >= 4:
+            # QGIS lays a picture with no georeference below the x axis.
+            flip = -1 if north + south < 0 else 1
+            pixels = shapely.transform(drawn, lambda points: points * (1, flip))
+    columns = table.drop(columns=table.geometry.name)
+    columns = columns.rename(columns={"geometry": "geometry_input"})
+    shapes = geopandas.GeoSeries([None] * len(table) if lonlat is None else lonlat, crs=_LONLAT)
+    frames = next((table[c] for c in table if str(c).lower() in ("image", "frame")), None)
+    names = [""] * len(table) if frames is None else frames.fillna("").astype(str)
+    return Polygons(
+        name, geopandas.GeoDataFrame(columns, geometry=shapes), lonlat, pixels, tuple(names)
+    )
+
+
+_LIBRARY_ERRORS = (zipfile.BadZipFile, shapely.errors.ShapelyError, OSError, SyntaxError)
+
+
+def _read(path: str) -> Any:
+    import geopandas
+
+    name, suffix = storage.name(path), Path(path).suffix.lower()
+    data = _bytes(path)
+    if data is None:
+        raise UsageError(f"{path}: there is no such file. Check the path.")
+    if data.startswith(b"PAR1"):
+        return geopandas.read_parquet(io.BytesIO(data))
+    if suffix in (".geojson", ".json"):
+        return _geojson(json.loads(data))
+    if data.startswith(b"PK"):
+        return _layers(name, _unzipped(name, data))
+    members = {"areas" + suffix: data}
+    if suffix == ".shp":
+        for ending in _SHAPEFILE[1:]:
+            other = _bytes(path[:-4] + ending) or _bytes(path[:-4] + ending.upper())
+            members |= {"areas" + ending: other} if other else {}
+    return _layers(name, members)
+
+
+def _bytes(path: str) -> bytes | None:
+    entry = storage.stat(path)
+    if entry:
+        _check_size(storage.name(path), entry.size)
+    return storage.read(path) if entry else None
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_BYTES:
+        raise UsageError(
+            f"{name}: it holds {size:,} bytes, and the limit for polygons is {MAX_BYTES:,}. "
+            "Save only the polygons of this survey."
+        )
+
+
+def _geojson(document: dict[str, Any]) -> Any:
+    """Parsed here, since GDAL would fetch a linked CRS, and cannot tell that none was stated."""
+    import geopandas
+
+    if document["type"] not in ("FeatureCollection", "Feature"):
+        document = {"geometry": document, "crs": document.get("crs")}
+    features = document.get("features", [document])
+    rows = [feature.get("properties") or {} for feature in features]
+    for row, feature in zip(rows, features, strict=True):
+        row.update({key: json.dumps(v) for key, v in row.items() if isinstance(v, dict | list)})
+        if "id" in feature:
+            row.setdefault("id", feature["id"])
+    outlines = [feature.get("geometry") for feature in features]
+    shapes = [shapely.geometry.shape(outline) if outline else None for outline in outlines]
+    crs = document["crs"]["properties"]["name"] if document.get("crs") else None
+    if crs is not None and not crs.lower().startswith(("urn:", "epsg:", "http://www.opengis.net/")):
+        raise ValueError(f"its CRS, {crs}, has no EPSG code")
+    import pandas
+
+    columns = pandas.DataFrame(rows, index=range(len(rows))).rename(
+        columns={"geometry": "geometry_input"}
+    )
+    for column in columns.select_dtypes("object", exclude="string"):
+        if columns[column].dropna().map(type).nunique() > 1:  # Parquet has no mixed columns
+            columns[column] = columns[column].map(str, na_action="ignore")
+    return geopandas.GeoDataFrame(columns, geometry=shapes, crs=crs)
+
+
+def _unzipped(name: str, data: bytes) -> dict[str, bytes]:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        _check_size(name, sum(member.file_size for member in archive.infolist()))
+        return {
+            member.replace("/", "_").replace("\\", "_").lower(): archive.read(member)
+            for member in archive.namelist()
+            if member.lower().endswith((*_SHAPEFILE, ".kml", ".gpkg"))
+            and not Path(member).name.startswith(".")
+        }
+
+
+def _layers(name: str, members: dict[str, bytes]) -> Any:
+    """Every layer that has polygons, read from a folder that holds nothing else."""
+    import geopandas
+    import pandas
+
+    tables = []
+    with tempfile.TemporaryDirectory() as folder:
+        for member, data in members.items():
+            Path(folder, member).write_bytes(data)
+        for member in [each for each in members if not each.endswith(_SHAPEFILE[1:])]:
+            path = Path(folder, member)
+            _check_format(name, path, members)
+            layers = geopandas.list_layers(path).dropna(subset="geometry_type")["name"]
+            found = {layer: geopandas.read_file(path, layer=layer) for layer in layers}
+            if path.suffix == ".kml":
+                found = {layer: _without_kml_columns(table) for layer, table in found.items()}
+            tables += found.items()
+    if not tables:
+        raise ValueError("it has no layer of shapes")
+    with_polygons = [(layer, table) for layer, table in tables if _has_area(table).any()]
+    if len(with_polygons) <= 1:
+        return (with_polygons or tables)[0][1]
+    if not all(member.endswith(".kml") for member in members):  # whose layers are only folders
+        layers = ", ".join(layer for layer, _ in with_polygons)
+        raise UsageError(f"{name}: it has several layers of polygons ({layers}). Save one alone.")
+    return pandas.concat([table for _, table in with_polygons])
+
+
+def _check_format(name: str, path: Path, members: dict[str, bytes]) -> None:
+    """GDAL goes by a file's content, and some of the formats that it knows name other files."""
+    from defusedxml import ElementTree
+
+    data = members[path.name]
+    if path.suffix == ".kml":
+        _, root = next(ElementTree.iterparse(io.BytesIO(data), ["start"]))
+        known = root.tag.endswith("kml") and b"<ogrvrt" not in data.lower()
+    else:
+        known = path.suffix in _SIGNATURES and data.startswith(_SIGNATURES[path.suffix])
+    if not known:
+        raise ValueError("it is not what its name says, or not a format that is read")
+    for ending, role in ((".shx", "indexes its shapes"), (".prj", "says where on Earth it lies")):
+        if path.suffix == ".shp" and path.stem + ending not in members:
+            raise UsageError(
+                f"{name}: the Shapefile has no {ending} file, which {role}. "
+                "Copy that file with it, or save the layer as a GeoPackage."
+            )
+
+
+def _without_kml_columns(table: Any) -> Any:
+    """GDAL adds columns for drawing that the user never made."""
+    added = ["id", "timestamp", "begin", "end", "altitudeMode", "drawOrder", "icon", "description"]
+    empty = [column for column in added if column in table and table[column].isna().all()]
+    return table.drop(columns=[*empty, "tessellate", "extrude", "visibility"], errors="ignore")
+
+
+def _has_area(table: Any) -> Any:
+    shapes = table.geometry.to_numpy()
+    return (shapely.get_dimensions(shapes) == 2) & ~shapely.is_empty(shapes)
+
+
+def _only_polygons(name: str, table: Any) -> Any:
+    """The rows with polygons. Pins beside them are labels, but a line may be a lost outline."""
+    kinds = set(table.geometry.geom_type.dropna())
+    lines = np.flatnonzero(shapely.get_dimensions(table.geometry.to_numpy()) == 1)
+    if not _has_area(table).any():
+        held = " and ".join(sorted(f"{kind.lower()}s" for kind in kinds)) or "nothing"
+        raise UsageError(f"{name}: it holds {held}, and no polygons. Draw an outline of each area.")
+    if lines.size:
+        raise UsageError(
+            f"{name}: shape {lines[0] + 1} is a line, not a polygon. Close it, or remove it."
+        )
+    return table[_has_area(table)].reset_index(drop=True)
+
+
+def _mended(shapes: Geometry) -> Geometry:
+    shapes = shapely.force_2d(shapes)
+    mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
+    for index in np.flatnonzero(mixed | ~shapely.is_valid(shapes)):
+        shapes[index] = polygonal(shapes[index])
+    return shapes
+
+
+def _to_lonlat(name: str, shapes: Geometry, crs: Any) -> Geometry:
+    from birdsurvey.imagery.place import Place
+
+    place = Place.of(crs.to_wkt(), np.eye(3), 0, 0)
+    middle = tuple(shapely.get_coordinates(shapes)[0].tolist())
+    if not Place(place.crs, (1, 0, middle[0], 0, 1, middle[1], 0, 0, 1)).on_earth:
+        raise UsageError(
+            f"{name}: its coordinates, such as {middle}, are no place on Earth in its CRS, "
+            f"{crs.name}. Set the right CRS in your GIS, and save it again."
+        )
+    if crs.is_projected:  # a straight edge bends in longitude and latitude
+        shapes = shapely.segmentize(shapes, np.maximum(shapely.length(shapes) / 256, 100))
+    return _mended(place.geometry_to_lonlat(shapes))
