@@ -40,11 +40,17 @@ PEAK = np.dtype(
         ("y", "f8"),
         ("size_px", "f4"),
         ("mass", "f4"),
+        ("score", "f4"),
+        ("spread_x", "f4"),
+        ("spread_y", "f4"),
         ("cell_x", "i4"),
         ("cell_y", "i4"),
     ]
 )
-"""A possible bird, as seen from the cell at cell_x, cell_y. It may lie just outside that cell."""
+"""A possible bird, as seen from the cell at cell_x, cell_y. It may lie just outside that cell.
+
+The spread is one standard deviation of its mass, along its longest axis.
+"""
 BIRD = np.dtype([("x", "f8"), ("y", "f8"), ("size_px", "f4"), ("score", "f4")])
 
 

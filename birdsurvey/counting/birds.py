@@ -1,0 +1,107 @@
+"""From one image's peaks to whole birds. Importing this does not load torch."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from birdsurvey.counting.scene import BIRD, CELL_PX, DENSITY, DENSITY_PX, Findings, Records, Tally
+from birdsurvey.models.card import Card, Decisions
+
+Indices = NDArray[np.int64]
+
+
+def edge_reach_px(size_px: NDArray[np.floating]) -> NDArray[np.floating]:
+    """How far apart two cells may place one bird on the edge between them."""
+    return np.clip(0.3 * size_px, 2.5, 20)
+
+
+def tally(findings: Findings, card: Card) -> Tally:
+    """The birds of one image, from the findings of all its scenes."""
+    cells = findings.cells[np.argsort(_key(findings.cells["x"], findings.cells["y"]))]
+    keys = _key(cells["x"], cells["y"])
+    peaks = merge_edges(findings.peaks)
+    birds = _split(peaks, birds_per_peak(peaks, card.decisions))
+    birds = birds[np.lexsort((birds["x"], birds["y"]))]
+    home = np.searchsorted(keys, _key(birds["x"], birds["y"]))
+    counts = np.bincount(home, minlength=len(cells))
+    return Tally(birds, cells, counts, _scaled(findings.density, cells, counts, birds, home))
+
+
+def merge_edges(peaks: Records) -> Records:
+    """Each peak once, although up to four cells report one that lies on their edges."""
+    peaks = peaks[np.lexsort((peaks["x"], peaks["y"], _key(peaks["cell_x"], peaks["cell_y"])))]
+    seen_from, reach = _key(peaks["cell_x"], peaks["cell_y"]), edge_reach_px(peaks["size_px"])
+    keep = seen_from == _key(peaks["x"], peaks["y"])
+    xy = np.column_stack([peaks["x"], peaks["y"]])
+    to_edge = np.abs((xy + CELL_PX / 2) % CELL_PX - CELL_PX / 2).min(1, initial=np.inf)
+    edge = np.flatnonzero(to_edge <= reach)
+    a, b = edge[_pairs(xy[edge], reach.max(initial=1))]
+    distance = np.hypot(*(xy[a] - xy[b]).T)
+    same = (seen_from[a] != seen_from[b]) & (distance <= np.maximum(reach[a], reach[b]))
+    order = np.argsort(distance[same], kind="stable")
+    # Nearest first, and never two reports from one cell: those are two birds.
+    reports: dict[int, list[int]] = {}
+    cell, at_home = seen_from.tolist(), keep.tolist()
+    for i, j in zip(a[same][order].tolist(), b[same][order].tolist(), strict=True):
+        group = reports.get(i, [i]) + reports.get(j, [j])
+        if len({cell[k] for k in group}) == len(group):
+            reports.update(dict.fromkeys(group, group))
+    mass = peaks["mass"].tolist()
+    for i, group in reports.items():
+        keep[i] = i == max(group, key=lambda k: (at_home[k], mass[k]))
+    return peaks[keep & np.isin(_key(peaks["x"], peaks["y"]), seen_from)]
+
+
+def birds_per_peak(peaks: Records, decisions: Decisions) -> Indices:
+    """How many birds each peak stands for."""
+    mass = peaks["mass"]
+    return np.where(mass >= decisions.flocked, np.maximum(1, np.floor(mass + 0.4)), 0).astype(int)
+
+
+def _split(peaks: Records, counts: Indices) -> Records:
+    """Birds. Those that share a peak stand along its long axis, within its cell."""
+    each, among = np.repeat(peaks, counts), np.repeat(counts, counts)
+    rank = np.arange(len(each)) - np.repeat(np.cumsum(counts) - counts, counts)
+    along = (2 * rank + 1 - among) / among * 1.5
+    birds = np.empty(len(each), BIRD)
+    for axis in "xy":
+        start = each[axis] // CELL_PX * CELL_PX
+        birds[axis] = np.where(
+            among > 1,
+            np.clip(each[axis] + along * each[f"spread_{axis}"], start, start + CELL_PX - 0.5),
+            each[axis],
+        )
+    birds["size_px"], birds["score"] = each["size_px"], np.minimum(each["mass"] / among, 1)
+    return birds
+
+
+def _scaled(
+    density: Records, cells: Records, counts: Indices, birds: Records, home: Indices
+) -> Records:
+    """The density of the cells with birds, each scaled to its count."""
+    occupied = np.flatnonzero(counts)
+    scaled = np.zeros(len(occupied), DENSITY)
+    scaled["x"], scaled["y"] = cells["x"][occupied], cells["y"][occupied]
+    _, ours, theirs = np.intersect1d(
+        _key(scaled["x"], scaled["y"]), _key(density["x"], density["y"]), return_indices=True
+    )
+    maps = scaled["map"]
+    maps[ours] = density["map"][theirs]
+    # A trace under each bird, so that no cell with birds has a map of zeros.
+    row, column = ((birds[axis] % CELL_PX // DENSITY_PX).astype(int) for axis in "yx")
+    maps[np.searchsorted(occupied, home), row, column] += 1e-3
+    maps *= (counts[occupied] / maps.sum((1, 2)))[:, None, None]
+    return scaled
+
+
+def _key(x: NDArray[np.number], y: NDArray[np.number]) -> Indices:
+    """One number for the cell at each place. Keys sort row by row."""
+    return (y.astype(np.int64) // CELL_PX << 32) + x.astype(np.int64) // CELL_PX
+
+
+def _pairs(xy: NDArray[np.float64], radius: float) -> Indices:
+    """Two rows of indices: the pairs of points that lie within the radius."""
+    import shapely  # A KD-tree would do too, but importing scipy takes longer than a photo's count.
+
+    points = shapely.points(xy)
+    pairs = shapely.STRtree(points).query(points, "dwithin", radius)
+    return np.asarray(pairs[:, pairs[0] < pairs[1]])

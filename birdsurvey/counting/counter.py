@@ -1,0 +1,227 @@
+"""The counter: scout, DAM, fuzzy patch size, second look, A-CCNN, blend, peaks."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from birdsurvey.counting.birds import edge_reach_px
+from birdsurvey.counting.canvas import Canvas, Indices
+from birdsurvey.counting.looks import RIM_PX, Look, ccnn_look, dam_look, scout_look
+from birdsurvey.counting.peaks import HAZE, find_peaks
+from birdsurvey.counting.scene import (
+    CELL_PX,
+    DENSITY,
+    DENSITY_PX,
+    PEAK,
+    QUAD_PX,
+    Findings,
+    Method,
+    Records,
+    Scene,
+)
+from birdsurvey.models import fuzzy
+from birdsurvey.models.dam import MAP_PX
+from birdsurvey.models.file import ModelFile
+from birdsurvey.models.networks import Networks, half_precision
+
+EMPTY_MASS = 0.1
+"""DAM finds a cell empty when its map holds less than this."""
+INSIDE = slice(RIM_PX // MAP_PX, (RIM_PX + CELL_PX) // MAP_PX)
+
+
+class Counter:
+    """Counts scenes on one device. `seconds` adds up the time of each stage."""
+
+    def __init__(
+        self, model: ModelFile, method: Method = "both", device: str = "cpu", tile_px: int = 1024
+    ) -> None:
+        self.card, self.method, self.device = model.card, method, torch.device(device)
+        self.dtype = half_precision(self.device) or torch.float32
+        self.networks = Networks.load(model).frozen(self.device, self.dtype)
+        # A CPU is fastest while a batch fits its cache, and a GPU when it is kept full.
+        self.batch_px = tile_px**2 * 16 if self.device.type == "cuda" else tile_px**2 // 4
+        self.seconds: dict[str, float] = defaultdict(float)
+
+    def count(self, scenes: Sequence[Scene]) -> list[Findings]:
+        """The findings of each scene. Where the device runs out of memory, the batch shrinks."""
+        if not scenes:
+            return []
+        try:
+            with torch.inference_mode():
+                return self._count(scenes)
+        except (MemoryError, RuntimeError) as error:
+            if not _out_of_memory(error) or (self.batch_px <= QUAD_PX**2 and len(scenes) == 1):
+                raise
+        self.batch_px = max(self.batch_px // 2, QUAD_PX**2)
+        half = len(scenes) // 2
+        return self.count(scenes[:half]) + self.count(scenes[half:])
+
+    def scouted(self, canvas: Canvas) -> NDArray[np.float32]:
+        """For each cell, the scout's highest probability of a bird."""
+        every = np.arange(len(canvas.cells))
+        squares = self._look(scout_look(self.networks.scout), canvas, every)
+        return squares[:, 0, 1:-1, 1:-1].amax((1, 2)).cpu().numpy()
+
+    def _count(self, scenes: Sequence[Scene]) -> list[Findings]:
+        with self._timed("scout"):
+            canvas = Canvas(scenes, self.device)
+            cells = np.arange(len(canvas.cells))
+            if len(cells) and self.card.decisions.scout and self.method != "accnn":
+                cells = cells[self.scouted(canvas) >= self.card.decisions.scout]
+        if self.method != "accnn":
+            canvas.cells["count_dam"] = 0
+        if self.method != "dam":
+            canvas.cells["count_accnn"] = 0
+        peaks, density = np.empty(0, PEAK), np.empty(0, DENSITY)
+        peak_cells = density_cells = cells[:0]
+        if len(cells):
+            with self._timed("dam"):
+                cells, maps = self._first_look(canvas, cells)
+        if len(cells):
+            maps = self._blended(canvas, cells, maps)
+            with self._timed("peaks"):
+                peaks, peak_cells = self._peaks(canvas, cells, maps)
+                density, density_cells = _coarse(canvas, cells, maps), cells
+        owner = canvas.places[:, 0]
+        return [
+            Findings(
+                canvas.cells[owner == index],
+                _placed(canvas, index, peaks[owner[peak_cells] == index]),
+                density[owner[density_cells] == index],
+            )
+            for index in range(len(scenes))
+        ]
+
+    def _first_look(self, canvas: Canvas, cells: Indices) -> tuple[Indices, Tensor]:
+        """The cells to go on with and DAM's maps of them. Fills in their bird size."""
+        maps = self._look(dam_look(self.networks.dam), canvas, cells)
+        density, log_size, mask = maps[:, :, INSIDE, INSIDE].unbind(1)
+        # Faint evidence reads small, so the mask gives the say to confident birds.
+        weight = density * mask**2 + 1e-12
+        size = ((weight * log_size).sum((1, 2)) / weight.sum((1, 2))).exp().cpu().numpy()
+        mass = _sums(canvas, cells, maps[:, 0])
+        occupied = mass >= EMPTY_MASS
+        given = np.array([scene.bird_px or np.nan for scene in canvas.scenes])
+        given = given[canvas.places[cells, 0]]
+        estimate = np.where(occupied, size, np.nan)
+        canvas.cells["bird_px"][cells] = np.where(np.isnan(given), estimate, given)
+        if self.method == "accnn":
+            return cells, maps
+        canvas.cells["count_dam"][cells] = mass
+        return cells[occupied], maps[torch.from_numpy(occupied).to(self.device)]
+
+    def _blended(self, canvas: Canvas, cells: Indices, maps: Tensor) -> Tensor:
+        """The maps after the second look and A-CCNN. Fills in the cells' other columns."""
+        decisions, records = self.card.decisions, canvas.cells[cells]
+        bird_px = np.nan_to_num(records["bird_px"], nan=fuzzy.AVERAGE_PX)
+        levels = fuzzy.patch_level(bird_px, _positions(canvas, cells))
+        patches_px = np.resize(self.card.architecture.patches_px, 3)
+        canvas.cells["patch_px"][cells] = patches_px[levels]
+        if self.method != "accnn":
+            with self._timed("dam"):
+                # Position alone can choose a patch, but only size calls for another scale.
+                unusual = levels == fuzzy.patch_level(bird_px)
+                for level, scale in enumerate(decisions.look_scales):
+                    chosen = np.flatnonzero(unusual & (levels == level))
+                    if scale != 1 and len(chosen):
+                        again = self._look(
+                            dam_look(self.networks.dam, scale), canvas, cells[chosen]
+                        )
+                        maps[chosen] = maps[chosen].lerp(again, decisions.look_weights[level])
+                canvas.cells["count_dam"][cells] = _sums(canvas, cells, maps[:, 0])
+        if self.method != "dam":
+            with self._timed("accnn"):
+                density = torch.empty_like(maps[:, 0])
+                for level in np.unique(levels):
+                    chosen = np.flatnonzero(levels == level)
+                    look = ccnn_look(self.networks.ccnn(level))
+                    density[chosen] = self._look(look, canvas, cells[chosen])[:, 0]
+                canvas.cells["count_accnn"][cells] = _sums(canvas, cells, density)
+                maps[:, 0].lerp_(density, decisions.accnn_weight if self.method == "both" else 1)
+        if self.method == "accnn":
+            maps[:, 1] = torch.from_numpy(np.log(bird_px)).to(maps).view(-1, 1, 1)
+            maps[:, 2] = 1
+        return maps
+
+    def _peaks(self, canvas: Canvas, cells: Indices, maps: Tensor) -> tuple[Records, Indices]:
+        """The peaks in and just around each cell, and the cell that saw each."""
+        bird_px = np.nan_to_num(canvas.cells["bird_px"][cells], nan=fuzzy.AVERAGE_PX)
+        step = max(1, 4 * self.batch_px // CELL_PX**2)
+        parts, owners = [], []
+        for start in range(0, len(cells), step):
+            part = slice(start, start + step)
+            peaks, which = find_peaks(maps[part], torch.from_numpy(bird_px[part]).to(self.device))
+            parts.append(peaks)
+            owners.append(cells[part][which])
+        peaks, owner = np.concatenate(parts), np.concatenate(owners)
+        near = np.ones(len(peaks), bool)
+        for axis, length in (("x", "width"), ("y", "height")):
+            offset, side = peaks[axis] - RIM_PX, canvas.cells[length][owner]
+            near &= np.abs(offset - side / 2) <= side / 2 + edge_reach_px(peaks["size_px"])
+            peaks[f"cell_{axis}"] = canvas.cells[axis][owner]
+            peaks[axis] = peaks[f"cell_{axis}"] + offset
+        return peaks[near], owner[near]
+
+    def _look(self, look: Look, canvas: Canvas, cells: Indices) -> Tensor:
+        return look.at(canvas, cells, self.batch_px, self.dtype)
+
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[stage] += time.perf_counter() - start
+
+
+def _out_of_memory(error: Exception) -> bool:
+    # On a CPU, torch raises a plain RuntimeError.
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(
+        error
+    )
+
+
+def _positions(canvas: Canvas, cells: Indices) -> NDArray[np.float64]:
+    """Each cell's height in the frame, which means distance only in an oblique view."""
+    heights = np.array([s.image_height if s.oblique else np.nan for s in canvas.scenes])
+    records = canvas.cells[cells]
+    position = (records["y"] + records["height"] / 2) / heights[canvas.places[cells, 0]]
+    return np.asarray(np.nan_to_num(position, nan=fuzzy.MIDDLE))
+
+
+def _inside(canvas: Canvas, cells: Indices, density: Tensor) -> Tensor:
+    """Density maps without their rims, and without the ground that is not to be counted."""
+    inside = density[:, INSIDE, INSIDE].clone()
+    if len(partial := np.flatnonzero(canvas.partial[cells])):
+        kept = np.stack([canvas.kept(cell, MAP_PX) for cell in cells[partial]])
+        inside[partial] *= torch.from_numpy(kept).to(inside.device)
+    return inside
+
+
+def _sums(canvas: Canvas, cells: Indices, density: Tensor) -> NDArray[np.float32]:
+    return _inside(canvas, cells, density).sum((1, 2)).cpu().numpy()
+
+
+def _coarse(canvas: Canvas, cells: Indices, maps: Tensor) -> Records:
+    """The cells' density as it is stored: without haze, in pixels of DENSITY_PX."""
+    inside = functional.threshold(_inside(canvas, cells, maps[:, 0]), HAZE, 0)
+    density = np.empty(len(cells), DENSITY)
+    density["x"], density["y"] = canvas.cells["x"][cells], canvas.cells["y"][cells]
+    pooled = functional.avg_pool2d(inside, DENSITY_PX // MAP_PX, divisor_override=1)
+    density["map"] = pooled.cpu().numpy()
+    return density
+
+
+def _placed(canvas: Canvas, index: int, peaks: Records) -> Records:
+    """A scene's peaks that stand on ground to count."""
+    scene = canvas.scenes[index]
+    peaks["x"] = np.clip(peaks["x"], 0, scene.image_width - 0.5)
+    peaks["y"] = np.clip(peaks["y"], 0, scene.image_height - 0.5)
+    if scene.bird_px:
+        peaks["size_px"] = scene.bird_px
+    return peaks[canvas.counts_at(index, peaks["x"], peaks["y"])]

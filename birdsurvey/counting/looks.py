@@ -1,0 +1,88 @@
+"""Running one network over chosen cells, in batches, and cutting its output back into cells."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from birdsurvey.counting.canvas import Canvas, Indices, cover
+from birdsurvey.counting.scene import CELL_PX
+from birdsurvey.models.ccnn import Ccnn
+from birdsurvey.models.dam import MAP_PX, Dam
+from birdsurvey.models.networks import normalised, rescaled
+from birdsurvey.models.scout import SCOUT_PX, Scout
+
+RIM_PX = 32
+"""Each cell's map goes this far beyond it, so that a bird on its edge is seen whole."""
+
+
+@dataclass(frozen=True)
+class Look:
+    """One network at one scale."""
+
+    maps: Callable[[Tensor], Tensor]
+    """From a batch of windows to their maps."""
+    map_px: int
+    margin_px: int
+    scale: float = 1
+    whole_quads: bool = False
+
+    def at(self, canvas: Canvas, cells: Indices, batch_px: int, dtype: torch.dtype) -> Tensor:
+        """The maps of one or more cells with their rims: cells × channels × side × side."""
+        side, step = (CELL_PX + 2 * RIM_PX) // self.map_px, CELL_PX // self.map_px
+        trim = (self.margin_px - RIM_PX) // self.map_px
+        found: Tensor | None = None
+        for windows in cover(canvas.places[cells], self.whole_quads):
+            size = batch_px / (windows.rows * windows.columns * (CELL_PX * max(self.scale, 1)) ** 2)
+            for batch in windows.batches(max(1, int(size))):
+                pixels = canvas.cut(batch, self.margin_px)
+                maps = self.maps(normalised(_filled(pixels, max(1, int(size))), dtype))
+                maps = maps[: len(pixels), :, trim:, trim:]
+                squares = maps.unfold(2, side, step).unfold(3, side, step)
+                if found is None:
+                    # The extra, last row takes the cells that were not asked for.
+                    found = maps.new_empty(len(cells) + 1, maps.shape[1], side, side)
+                members = torch.from_numpy(batch.members).to(maps.device, non_blocking=True)
+                found[members.flatten()] = squares.permute(0, 2, 3, 1, 4, 5).flatten(0, 2)
+        assert found is not None
+        return found[:-1]
+
+
+def scout_look(scout: Scout) -> Look:
+    """The probability of a bird in each square."""
+    return Look(lambda x: scout(x).float().sigmoid(), SCOUT_PX, RIM_PX)
+
+
+def dam_look(dam: Dam, scale: float = 1) -> Look:
+    """Density, log size and mask, in the image's own pixels."""
+
+    def maps(x: Tensor) -> Tensor:
+        seen = dam(rescaled(x, scale))
+        mask = (
+            torch.ones_like(seen.density) if seen.mask_logit is None else seen.mask_logit.sigmoid()
+        )
+        log_size = seen.log_size - torch.tensor(scale).log().item()
+        return rescaled(torch.cat([seen.density * scale**2, log_size, mask], 1), 1 / scale)
+
+    return Look(maps, MAP_PX, round(RIM_PX / min(scale, 1)), scale, dam.trunk.pools_its_input)
+
+
+def ccnn_look(ccnn: Ccnn) -> Look:
+    """Density. CCNN is convolutional, so one pass does the work of sliding its patch."""
+
+    def maps(x: Tensor) -> Tensor:
+        coarse = ccnn(rescaled(x, ccnn.scale))
+        fine = functional.interpolate(coarse, [n // MAP_PX for n in x.shape[-2:]], mode="bilinear")
+        return fine * (coarse.numel() / fine.numel())
+
+    return Look(maps, MAP_PX, RIM_PX if ccnn.scale > 0.3 else 2 * RIM_PX, ccnn.scale)
+
+
+def _filled(pixels: Tensor, size: int) -> Tensor:
+    """On a GPU, the batch padded to a power of four: each new shape costs cuDNN a plan."""
+    if not pixels.is_cuda:
+        return pixels
+    target = min(size, 4 ** -(-(len(pixels) - 1).bit_length() // 2))
+    return pixels[torch.arange(target, device=pixels.device).clamp_(max=len(pixels) - 1)]

@@ -1,0 +1,1 @@
+"""The networks, the fuzzy system and the model file."""

@@ -1,0 +1,68 @@
+"""The settings that a model file carries with it."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+
+FORMAT = 1
+
+Trunk = Literal["light", "csrnet", "can", "pennet"]
+
+
+class Strict(BaseModel):
+    """Settings that cannot change, and that refuse a misspelt name."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Architecture(Strict):
+    """Which networks the model holds."""
+
+    trunk: Trunk = "light"
+    strong: bool = True
+    """DAM's mask and intermediate decoders. Without them, one decoder gives the map."""
+    weak: bool = True
+    """DAM's weak decoder. With `strong` too, the attention module blends the two."""
+    patches_px: tuple[int, ...] = (96, 192, 384)
+    """One CCNN is trained per patch size: three sizes for A-CCNN, or one."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.strong or self.weak):
+            raise ValueError("strong and weak cannot both be false")
+        sizes = self.patches_px
+        if len(sizes) not in (1, 3) or sorted(set(sizes)) != list(sizes):
+            raise ValueError("patches_px takes one size, or three in rising order")
+        if not set(sizes) <= {48, 72, 96, 144, 192, 288, 384}:
+            raise ValueError("a patch size is one of 48, 72, 96, 144, 192, 288 and 384")
+        return self
+
+
+class Decisions(Strict):
+    """How maps become birds. Training fits these on labels that it held back."""
+
+    scout: float = Field(0.0, ge=0, le=1)
+    """A cell is empty where the scout's probability is below this. At 0, DAM sees every cell."""
+    look_scales: tuple[float, float, float] = (1.0, 1.0, 0.5)
+    """The scale of DAM's second look, for each patch size. At 1 there is none."""
+    look_weights: tuple[float, float, float] = (0.5, 0.0, 1.0)
+    """The second look's share of DAM's map."""
+    accnn_weight: float = Field(0.0, ge=0, le=1)
+    """A-CCNN's share of the blended map."""
+    alone: float = Field(0.6, gt=0)
+    """The mass that a peak needs where no other birds are near."""
+    flocked: float = Field(0.35, gt=0)
+    """The mass that a peak needs among other birds."""
+    haze: float = Field(0.15, gt=0)
+    """A peak with less mass adds nothing to a colony's count."""
+
+
+class Card(Strict):
+    """Everything about a model but its weights."""
+
+    format: int = FORMAT
+    name: str = "unnamed"
+    architecture: Architecture = Architecture()
+    decisions: Decisions = Decisions()
+    training: dict[str, JsonValue] = {}
+    """The recipe, the data and the held-back scores, for the record."""

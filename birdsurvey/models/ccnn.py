@@ -1,0 +1,32 @@
+"""CCNN (Oñoro-Rubio and López-Sastre 2016), the counter that A-CCNN trains per patch size."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from birdsurvey.models.layers import ConvNorm, head
+
+INPUT_PX = 72
+"""A patch is resized to this."""
+STRIDE = 4
+
+
+class Ccnn(nn.Module):
+    """Turns a resized patch, or any larger picture at its scale, into a density map."""
+
+    def __init__(self, patch_px: int) -> None:
+        super().__init__()
+        self.scale = INPUT_PX / patch_px
+        self.sigma_px = patch_px / 24
+        self.layers = nn.Sequential(
+            ConvNorm(3, 32, 7),
+            nn.MaxPool2d(2),
+            ConvNorm(32, 32, 7),
+            nn.MaxPool2d(2),
+            ConvNorm(32, 64, 5),
+            ConvNorm(64, 1000, 1),
+            ConvNorm(1000, 400, 1),
+            head(400, 1, -5),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.softplus(self.layers(x).float())

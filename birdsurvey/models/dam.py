@@ -1,0 +1,82 @@
+"""DAM: a mask, a strong and a weak density map, an attention blend, and a bird size."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from birdsurvey.models.card import Architecture
+from birdsurvey.models.fuzzy import AVERAGE_PX
+from birdsurvey.models.layers import ConvNorm, head
+from birdsurvey.models.trunks import TRUNKS
+
+MAP_PX = 2
+"""Side of one pixel of DAM's maps: birds of 6 px that stand side by side get a peak each."""
+UNIT = 0.1
+"""Birds per map pixel for an activation of 1."""
+
+
+class Maps(NamedTuple):
+    """DAM's outputs, each batch × 1 × height × width. A part that is switched off is None."""
+
+    density: Tensor
+    log_size: Tensor
+    mask_logit: Tensor | None
+    strong: Tensor | None
+    weak: Tensor | None
+
+
+class Dam(nn.Module):
+    """The network. With only its weak decoder, it is a plain density regressor."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.trunk = trunk = TRUNKS[architecture.trunk]()
+        # Decoders work at the trunk's stride, with one channel for each map pixel of a square.
+        self.spread = trunk.stride // MAP_PX
+        pixels = self.spread**2
+
+        def decoder(start: float) -> nn.Module:
+            return nn.Sequential(trunk.decoder(), head(trunk.decoder_channels[-1], pixels, start))
+
+        self.mask = decoder(-4) if architecture.strong else None
+        self.intermediate = decoder(-1) if architecture.strong else None
+        self.weak = decoder(-6) if architecture.weak else None
+        self.attention = None
+        if architecture.strong and architecture.weak:
+            self.attention = nn.Sequential(
+                ConvNorm(trunk.channels + 2 * pixels, 16, 1),
+                ConvNorm(16, 16),
+                ConvNorm(16, 16),
+                head(16, 2, 0),
+            )
+        self.size = nn.Sequential(
+            ConvNorm(trunk.channels, 24, 1), head(24, 1, math.log(AVERAGE_PX))
+        )
+
+    def forward(self, x: Tensor) -> Maps:
+        features = self.trunk(x)
+        mask_logit = strong = weak = None
+        if self.mask is not None and self.intermediate is not None:
+            mask_logit = self.mask(features).float()
+            strong = mask_logit.sigmoid() * _positive(self.intermediate(features))
+        if self.weak is not None:
+            weak = _positive(self.weak(features))
+        density = weak if strong is None else strong
+        assert density is not None
+        if self.attention is not None and strong is not None and weak is not None:
+            both = (torch.cat([strong, weak], 1) / UNIT).to(features.dtype)
+            shares = self.attention(torch.cat([features, both], 1)).float().softmax(1)
+            density = shares[:, :1] * strong + shares[:, 1:] * weak
+        log_size = functional.interpolate(self.size(features).float(), scale_factor=self.spread)
+        parts = [
+            None if part is None else functional.pixel_shuffle(part, self.spread)
+            for part in (mask_logit, strong, weak)
+        ]
+        return Maps(functional.pixel_shuffle(density, self.spread), log_size, *parts)
+
+
+def _positive(activation: Tensor) -> Tensor:
+    return functional.softplus(activation.float()) * UNIT

@@ -1,0 +1,79 @@
+"""All the networks of one model, and the form in which they take pixels."""
+
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from birdsurvey.models.card import Architecture, Card
+from birdsurvey.models.ccnn import Ccnn
+from birdsurvey.models.dam import Dam
+from birdsurvey.models.file import ModelFile
+from birdsurvey.models.layers import ConvNorm
+from birdsurvey.models.scout import Scout
+
+GREY = 116
+"""Stands in for pixels with no data. The networks see it as 0, the same as their own padding."""
+
+
+class Networks(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.scout = Scout()
+        self.dam = Dam(architecture)
+        self.ccnns = nn.ModuleList(Ccnn(patch_px) for patch_px in architecture.patches_px)
+
+    @classmethod
+    def load(cls, model: ModelFile) -> Self:
+        """The networks of a model file, in float32."""
+        networks = cls(model.card.architecture)
+        networks.load_state_dict({k: torch.from_numpy(v) for k, v in model.weights().items()})
+        return networks
+
+    def pack(self, card: Card) -> ModelFile:
+        """A model file. Kernels are stored in float16, which halves it."""
+        weights = {
+            name: (tensor.half() if tensor.ndim == 4 else tensor).cpu().contiguous().numpy()
+            for name, tensor in self.state_dict().items()
+        }
+        return ModelFile.pack(card, weights)
+
+    def ccnn(self, level: int) -> Ccnn:
+        """The CCNN for a fuzzy level. A model with one CCNN uses it for all three."""
+        ccnn = self.ccnns[min(level, len(self.ccnns) - 1)]
+        assert isinstance(ccnn, Ccnn)
+        return ccnn
+
+    def frozen(self, device: torch.device, dtype: torch.dtype) -> Self:
+        """These networks, made ready to count and no longer able to learn."""
+        for module in self.eval().modules():
+            if isinstance(module, ConvNorm):
+                module.fold()
+        return self.requires_grad_(False).channels_last().to(device, dtype)
+
+    def channels_last(self) -> Self:
+        """These networks, in the memory layout that convolutions are fastest in."""
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return self
+
+
+def half_precision(device: torch.device) -> torch.dtype | None:
+    """The 16-bit type that the hardware really has. An emulated one is slower than float32."""
+    if device.type == "cuda":
+        return torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
+
+
+def normalised(pixels: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """Values of 0 to 255, as the networks take them."""
+    return pixels.to(dtype, copy=True).sub_(GREY).div_(58)
+
+
+def rescaled(x: Tensor, scale: float) -> Tensor:
+    """A batch of pictures at another scale."""
+    if scale == 1:
+        return x
+    size = [round(side * scale) for side in x.shape[-2:]]
+    smooth = functional.interpolate(x.float(), size, mode="bilinear", antialias=scale < 1)
+    return smooth.to(x.dtype, memory_format=torch.channels_last)

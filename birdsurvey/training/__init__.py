@@ -1,0 +1,1 @@
+"""Labels, crops, drawn birds, losses, the training job and its scores."""

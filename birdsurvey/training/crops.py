@@ -1,0 +1,259 @@
+"""An endless, seeded stream of training crops: real ground and birds, with drawn ones added."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from birdsurvey.training.cutouts import LEAST_PX, cutouts
+from birdsurvey.training.debris import debris
+from birdsurvey.training.drawing import Sun, plain_ground, scatter, spaced
+from birdsurvey.training.drawn_birds import species
+from birdsurvey.training.recipe import Recipe
+from birdsurvey.training.sheets import UNLABELLED, Sheet, mapped
+from birdsurvey.training.sprites import Floats, Pixels, Sprite, log_uniform
+
+T = TypeVar("T")
+
+FEW_BIRDS = 12
+"""A crop with more real birds than this is left as it is."""
+PLAIN_COLOURS = ((70, 100, 120), (40, 60, 60), (160, 180, 210), (170, 155, 130), (215, 220, 228))
+
+
+class Batch(NamedTuple):
+    pixels: Tensor
+    """Batch × side × side × the four bands of a sheet."""
+    birds: Tensor
+    """Batch × most birds × (x, y, size). Rows past a crop's last bird have size 0."""
+    masks: Tensor
+    """The user's masks at half the side: 1 on birds, 0 off them, and -1 where there is none."""
+
+
+@dataclass
+class Crop:
+    pixels: Pixels
+    birds: Floats
+    mask: Pixels | None = None
+
+
+class Crops(Dataset[Batch]):
+    """Item n is the batch for step n, so a resumed run sees what an unbroken one would."""
+
+    def __init__(
+        self, sets: Mapping[str, Sequence[Sheet]], recipe: Recipe, rank: int = 0, loaders: int = 1
+    ) -> None:
+        self.recipe, self.mixture, self.side, self.rank = (
+            recipe,
+            recipe.mixture,
+            recipe.crop_px,
+            rank,
+        )
+        self.loaders = loaders
+        self.sets = list(sets.values())
+        self.set_odds = _odds([self.mixture.weights.get(name, 1) for name in sets])
+        self.area_odds = [_odds([s.labelled_px**0.5 for s in sheets]) for sheets in self.sets]
+        self.bird_odds = [_odds([len(s.birds) ** 0.5 for s in sheets]) for sheets in self.sets]
+        self.donors = [
+            donors
+            for sheets in self.sets
+            if (donors := [s for s in sheets if (s.birds[:, 2] >= LEAST_PX).any()])
+        ]
+        self.cutouts: dict[int, list[Sprite]] = {}
+
+    def __getitem__(self, step: int) -> Batch:
+        rng = np.random.default_rng([self.recipe.seed, self.rank, step])
+        crops = [self.crop(rng, step) for _ in range(self.recipe.batch)]
+        birds = np.zeros((len(crops), max(1, *(len(c.birds) for c in crops)), 3), np.float32)
+        masks = np.full((len(crops), self.side // 2, self.side // 2), -1, np.int8)
+        for index, crop in enumerate(crops):
+            birds[index, : len(crop.birds)] = crop.birds
+            if crop.mask is not None:
+                masks[index] = crop.mask[::2, ::2] > 127
+        return Batch(*map(torch.from_numpy, (np.stack([c.pixels for c in crops]), birds, masks)))
+
+    def crop(self, rng: Generator, step: int) -> Crop:
+        mixture = self.mixture
+        plain = rng.random() < mixture.plain
+        crop = self._plain(rng) if plain else self._real(rng)
+        rgb = cv2.cvtColor(crop.pixels, cv2.COLOR_RGBA2RGB)
+        if len(crop.birds) <= FEW_BIRDS and crop.mask is None:
+            litter, flock = rng.random(2) < np.array([mixture.debris, mixture.drawn]) * (1 + plain)
+            if litter or flock:
+                ground = rgb.astype(np.float32)
+                if litter:
+                    self._litter(rng, step, ground, crop.birds)
+                if flock:
+                    crop.birds = np.vstack([crop.birds, self._flock(rng, step, ground, crop)])
+                rgb = cv2.convertScaleAbs(ground)
+        rgb = _degraded(rng, np.asarray(rgb, np.uint8), crop.birds, mixture.colour)
+        cv2.mixChannels([rgb], [crop.pixels], [0, 0, 1, 1, 2, 2])
+        return crop
+
+    def _plain(self, rng: Generator) -> Crop:
+        colour = PLAIN_COLOURS[rng.integers(len(PLAIN_COLOURS))]
+        rgb = cv2.convertScaleAbs(plain_ground(rng, self.side, self.side, colour))
+        return Crop(np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), np.uint8), np.empty((0, 3)))
+
+    def _real(self, rng: Generator) -> Crop:
+        """A piece of a sheet, turned, mirrored and zoomed."""
+        chosen = rng.choice(len(self.sets), p=self.set_odds)
+        on_bird = self.bird_odds[chosen].any() and rng.random() < self.mixture.on_birds
+        odds = self.bird_odds if on_bird else self.area_odds
+        sheet = self.sets[chosen][rng.choice(len(odds[chosen]), p=odds[chosen])]
+        low, high = 1 / self.mixture.zoom, self.mixture.zoom
+        if len(sheet.birds):
+            bird = sheet.birds[rng.integers(len(sheet.birds))]
+            least, most = np.array(self.mixture.bird_px) / bird[2]
+            # Large birds are reduced further, to teach the sizes that most imagery has.
+            low = max(low * min(1, 35 / bird[2]), min(least, 1))
+            high = max(min(high, most), low)
+        scale = 1 if low <= 1 <= high and rng.random() < 0.25 else log_uniform(rng, low, high)
+        size, half = np.array(sheet.pixels.shape[1::-1]), self.side / 2 / scale
+        centre = bird[:2] + rng.uniform(-0.85, 0.85, 2) * half if on_bird else rng.random(2) * size
+        if rng.random() < 0.85:  # The rest show the edge of the picture.
+            centre = np.clip(centre, np.minimum(half, size / 2), np.maximum(size - half, size / 2))
+        turn = rng.choice(
+            [0, rng.integers(4) * math.pi / 2, rng.uniform(0, math.tau)], p=(0.3, 0.25, 0.45)
+        )
+        stretch = 1 if scale == 1 else log_uniform(rng, 0.87, 1.15)
+        linear = np.array([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]])
+        linear = linear * scale * (rng.choice([-1, 1]) * stretch, 1 / stretch)
+        centre = centre.round()
+        xy = (sheet.birds[:, :2] - centre) @ linear.T + self.side / 2
+        birds = np.column_stack([xy, sheet.birds[:, 2] * scale])
+        birds = birds[
+            (np.abs(xy - self.side / 2).max(1, initial=0) < self.side / 2 + birds[:, 2] / 2)
+        ]
+        mask = sheet.mask_file and _warped(mapped(sheet.mask_file), centre, linear, self.side)
+        return Crop(_warped(sheet.pixels, centre, linear, self.side), birds, mask)
+
+    def _flock(self, rng: Generator, step: int, ground: Floats, crop: Crop) -> Floats:
+        """Draw birds of one or two kinds on the ground, and return their places."""
+        size_px = log_uniform(rng, *((9, 42) if rng.random() < 0.7 else self.mixture.bird_px))
+        sprites, pose = self._visible_birds(rng, step, ground, size_px)
+        if not sprites:
+            return np.empty((0, 3))
+        if rng.random() < 0.25:
+            sprites = [*sprites, *self._visible_birds(rng, step, ground, size_px)[0][:2]]
+        gap_px = size_px * log_uniform(rng, 0.7, 2.2)
+        count = round(log_uniform(rng, 1, max(2, min(130, 0.6 * (self.side / gap_px) ** 2))))
+        xy = spaced(
+            rng, self._offers(rng, 3 * count, gap_px * count**0.5), gap_px, count, crop.birds
+        )
+        x, y = xy.astype(int).T
+        xy = xy[crop.pixels[y, x, 3] > UNLABELLED]
+        places = np.column_stack([xy, size_px * rng.lognormal(0, 0.09, len(xy))])
+        heading = -math.pi / 2 if pose == "upright" else rng.uniform(0, math.tau)
+        headings = rng.normal(heading, rng.choice([0.2, 0.6, 9]), len(xy))
+        scatter(ground, sprites, places, headings, Sun.random(rng, pose == "flying"))
+        return places
+
+    def _visible_birds(
+        self, rng: Generator, step: int, ground: Floats, size_px: float
+    ) -> tuple[Sequence[Sprite], str]:
+        """Birds that a person could find on this ground. Others would teach guessing."""
+        colour, spread = (np.ravel(value) for value in cv2.meanStdDev(ground[::4, ::4]))
+        needed = 18 + spread.mean() * np.interp(size_px, (6, 14, 30), (2.2, 1.3, 0.7))
+        for _ in range(4):
+            sprites, pose = self._stock(rng, step, _species)
+            if self.donors and rng.random() < self.mixture.pasted:
+                sprites = [each for each in self._cutouts(rng) if 1.6 * each.size_px > size_px]
+                pose = "sitting"
+            if sprites and sprites[0].near(size_px).contrast(colour) > needed:
+                return sprites, pose
+        return [], ""
+
+    def _cutouts(self, rng: Generator) -> list[Sprite]:
+        donors = self.donors[rng.integers(len(self.donors))]
+        sheet = donors[rng.integers(len(donors))]
+        key = hash((sheet.file, variant := int(rng.integers(4))))
+        if key not in self.cutouts:
+            if len(self.cutouts) > 2000:
+                self.cutouts.clear()
+            self.cutouts[key] = cutouts(np.random.default_rng(variant), sheet)
+        return self.cutouts[key]
+
+    def _litter(self, rng: Generator, step: int, ground: Floats, birds: Floats) -> None:
+        for _ in range(rng.integers(1, 3)):
+            sprites, sizes = self._stock(rng, step, _debris)
+            size_px = log_uniform(rng, *sizes)
+            count = round(log_uniform(rng, 1, max(2, min(40, 400 / size_px))))
+            xy = spaced(rng, self._offers(rng, count, self.side / 3), size_px, count, birds)
+            places = np.column_stack([xy, size_px * rng.lognormal(0, 0.35, len(xy))])
+            sun = Sun.random(rng, flying=False) if size_px > 8 else Sun(0, 0, 1, 0)
+            scatter(ground, sprites, places, rng.uniform(0, math.tau, len(xy)), sun)
+
+    def _offers(self, rng: Generator, count: int, spread_px: float) -> Floats:
+        """Points all over the crop, or around one spot in it."""
+        if rng.random() < 0.5:
+            return rng.uniform(0, self.side, (count, 2))
+        xy = rng.normal(rng.uniform(0.1, 0.9, 2) * self.side, 0.45 * spread_px, (count, 2))
+        return xy[((xy >= 0) & (xy < self.side)).all(1)]
+
+    def _stock(self, rng: Generator, step: int, make: Callable[[int], T]) -> T:
+        """One of a slowly changing stock. Drawing a kind takes as long as ten crops."""
+        turn, loader = divmod(step, self.loaders)
+        newest = turn * self.recipe.batch // 150
+        return make(
+            hash((self.recipe.seed, self.rank, loader, newest - int(rng.integers(24)))) % 2**63
+        )
+
+
+@lru_cache(maxsize=32)
+def _species(seed: int) -> tuple[list[Sprite], str]:
+    return species(np.random.default_rng(seed))
+
+
+@lru_cache(maxsize=32)
+def _debris(seed: int) -> tuple[list[Sprite], tuple[float, float]]:
+    return debris(np.random.default_rng(seed))
+
+
+def _odds(weights: Sequence[float]) -> Floats:
+    return np.array(weights) / (sum(weights) or 1)
+
+
+def _warped(pixels: Pixels, centre: Floats, linear: Floats, side: int) -> Pixels:
+    """The square of `side` that a linear map makes of the pixels around `centre`."""
+    reach = np.abs(np.linalg.inv(linear)).sum(1) * side / 2 + 4
+    left, top = corner = np.maximum(centre - reach, 0).astype(int)
+    right, bottom = np.maximum(centre + reach, 1).astype(int)
+    piece, centre = pixels[top:bottom, left:right], centre - corner
+    # Halving first keeps a strong reduction from aliasing.
+    while abs(np.linalg.det(linear)) < 0.36 and min(piece.shape[:2]) >= 2:
+        height, width = (n // 2 for n in piece.shape[:2])
+        even = piece[: 2 * height, : 2 * width]
+        piece = np.asarray(
+            cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA), np.uint8
+        )
+        centre, linear = centre / 2, linear * 2
+    if not piece.size:
+        return np.zeros((side, side, *pixels.shape[2:]), np.uint8)
+    shift = side / 2 - 0.5 - linear @ (centre - 0.5)
+    return np.asarray(
+        cv2.warpAffine(piece, np.column_stack([linear, shift]), (side, side)), np.uint8
+    )
+
+
+def _degraded(rng: Generator, rgb: Pixels, birds: Floats, strength: float) -> Pixels:
+    """The crop as another lens and another JPEG encoder would give it."""
+    bird_px = np.median(birds[:, 2]) if len(birds) else 16
+    lens, out = rng.random(), np.asarray(rgb)
+    if lens < 0.3 * strength:
+        sigma = rng.uniform(0.35, np.clip(bird_px / 14, 0.5, 2.2), 2)
+        out = cv2.GaussianBlur(out, (0, 0), sigma[0], sigmaY=sigma[1])
+    elif lens > 1 - 0.15 * strength:
+        gain = rng.uniform(0.3, 1.3)
+        out = cv2.addWeighted(out, 1 + gain, cv2.GaussianBlur(out, (5, 5), 0), -gain, 0)
+    if rng.random() < 0.4 * strength:
+        _, data = cv2.imencode(".jpg", out, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 96))])
+        out = np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR))
+    return np.asarray(out, np.uint8)

@@ -1,0 +1,155 @@
+"""The training loop: a plain function, which Ray Train calls on each worker."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import cv2
+import safetensors.torch
+import torch
+from torch import Tensor, distributed, nn
+from torch.utils.data import DataLoader
+
+from birdsurvey.errors import BirdsurveyError
+from birdsurvey.models.networks import Networks, half_precision
+from birdsurvey.training.crops import Batch, Crops
+from birdsurvey.training.losses import Objective
+from birdsurvey.training.recipe import Recipe
+from birdsurvey.training.sheets import Sheet
+
+REPORT_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Report:
+    """The mean losses of the steps since the last report."""
+
+    step: int
+    losses: dict[str, float]
+
+
+class Learner:
+    """Networks, their optimiser, and how far they have come."""
+
+    def __init__(self, networks: Networks, recipe: Recipe, device: torch.device) -> None:
+        self.networks, self.recipe, self.device = (
+            networks.channels_last().to(device),
+            recipe,
+            device,
+        )
+        self.step = 0
+        backbone = set(networks.dam.trunk.backbone.parameters())
+        groups = [
+            {
+                "params": [
+                    p
+                    for p in networks.parameters()
+                    if (p in backbone, p.ndim > 1) == (slow, kernel)
+                ],
+                "share": recipe.backbone_rate if slow else 1,
+                "weight_decay": recipe.weight_decay * kernel,
+            }
+            for slow in (True, False)
+            for kernel in (True, False)
+        ]
+        self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+
+    def learn(self, sets: Mapping[str, Sequence[Sheet]], loaders: int = 0) -> Iterator[Report]:
+        """Train to the recipe's last step. `loaders` processes make the crops, or this one does."""
+        recipe, device, together = self.recipe, self.device, distributed.is_initialized()
+        rank = distributed.get_rank() if together else 0
+        batches = DataLoader(
+            Crops(sets, recipe, rank, max(loaders, 1)),
+            batch_size=None,
+            sampler=range(self.step, recipe.steps),
+            num_workers=loaders,
+            worker_init_fn=_one_thread,
+            pin_memory=device.type == "cuda",
+        )
+        self.networks.train(not recipe.freeze_norms)
+        objective: Callable[[Batch], dict[str, Tensor]] = Objective(self.networks, recipe)
+        if together:
+            objective = nn.parallel.DistributedDataParallel(objective)
+        torch.backends.cudnn.benchmark = True
+        torch.set_flush_denormal(True)
+        recent = []
+        for batch in batches:
+            torch.manual_seed(hash((recipe.seed, rank, self.step)) % 2**63)
+            # bfloat16 has float32's range, so the loss needs no scaling.
+            with torch.autocast(device.type, torch.bfloat16, half_precision(device) is not None):
+                losses = objective(Batch(*(part.to(device, non_blocking=True) for part in batch)))
+            values = torch.stack(list(losses.values()))
+            self._descend(values.sum())
+            recent.append(values.detach())
+            if self.step % REPORT_STEPS == 0 or self.at_checkpoint:
+                means = torch.stack(recent).mean(0).tolist()
+                if not math.isfinite(sum(means)):
+                    raise BirdsurveyError(
+                        f"Training diverged by step {self.step}. Lower learning_rate in the recipe."
+                    )
+                yield Report(self.step, dict(zip(losses, means, strict=True)))
+                recent = []
+
+    @property
+    def at_checkpoint(self) -> bool:
+        return self.step % self.recipe.checkpoint_steps == 0 or self.step == self.recipe.steps
+
+    def state(self) -> bytes:
+        """A checkpoint, as safetensors."""
+        tensors = {f"weights/{name}": value for name, value in self.networks.state_dict().items()}
+        for index, moments in self.optimiser.state_dict()["state"].items():
+            tensors |= {f"{index}/{name}": value for name, value in moments.items()}
+        tensors["learner/step"] = torch.tensor(self.step)
+        return safetensors.torch.save({k: v.cpu().contiguous() for k, v in tensors.items()})
+
+    def restore(self, state: bytes) -> None:
+        """Go on from a checkpoint."""
+        parts: dict[str, dict[str, Tensor]] = {}
+        for key, value in safetensors.torch.load(state).items():
+            part, name = key.split("/")
+            parts.setdefault(part, {})[name] = value
+        self.step = int(parts.pop("learner")["step"])
+        self.networks.load_state_dict(parts.pop("weights"))
+        # The fused optimiser takes moments to be laid out as their channels-last weights are.
+        moments = {int(i): {k: _channels_last(v) for k, v in p.items()} for i, p in parts.items()}
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+
+    def _descend(self, loss: Tensor) -> None:
+        done = (self.step + 0.5) / self.recipe.steps
+        rate = self.recipe.learning_rate * min(done / 0.05, 0.5 + 0.5 * math.cos(math.pi * done))
+        for group in self.optimiser.param_groups:
+            group["lr"] = rate * group["share"]
+        self.optimiser.zero_grad()
+        loss.backward()
+        for network in self.networks.children():
+            nn.utils.clip_grad_norm_(network.parameters(), 20)
+        self.optimiser.step()
+        self.step += 1
+
+
+def new_networks(recipe: Recipe) -> Networks:
+    """Untrained networks, on an ImageNet backbone unless the recipe says otherwise."""
+    torch.manual_seed(recipe.seed)
+    networks = Networks(recipe.architecture)
+    if recipe.pretrained:
+        from huggingface_hub import hf_hub_download
+
+        backbone = networks.dam.trunk.backbone
+        try:
+            file = hf_hub_download(backbone.HUB_NAME, "model.safetensors")
+        except OSError as error:
+            raise BirdsurveyError(
+                f"{backbone.HUB_NAME}: these ImageNet weights could not be downloaded from "
+                "huggingface.co. Use --from bundled, or set pretrained: false in the recipe."
+            ) from error
+        published = safetensors.torch.load_file(file)
+        backbone.load_state_dict({k: published[backbone.hub_key(k)] for k in backbone.state_dict()})
+    return networks
+
+
+def _channels_last(tensor: Tensor) -> Tensor:
+    return tensor.to(memory_format=torch.channels_last) if tensor.ndim == 4 else tensor
+
+
+def _one_thread(_: int) -> None:
+    cv2.setNumThreads(0)
