@@ -5,22 +5,31 @@ ground each image counts. A `Reader` then gives the scenes.
 """
 
 from birdsurvey.imagery.files import ImageFile, Listing, find_images
+from birdsurvey.imagery.groups import Group, Layout, arrange
 from birdsurvey.imagery.header import describe
 from birdsurvey.imagery.image import Image
 from birdsurvey.imagery.place import Place
 from birdsurvey.imagery.polygons import Polygons, read_polygons
-from birdsurvey.imagery.reader import Reader, seen, thumbnail
+from birdsurvey.imagery.reader import Reader, UnusableError, seen, thumbnail
+from birdsurvey.imagery.totals import area_totals, seam_birds, series
 
 __all__ = [
+    "Group",
     "Image",
     "ImageFile",
+    "Layout",
     "Listing",
     "Place",
     "Polygons",
     "Reader",
+    "UnusableError",
+    "area_totals",
+    "arrange",
     "describe",
     "find_images",
     "read_polygons",
+    "seam_birds",
     "seen",
+    "series",
     "thumbnail",
 ]

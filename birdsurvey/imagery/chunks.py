@@ -55,7 +55,7 @@ class Chunks:
         self._turn = threading.Lock()
 
     def read(self, window: Window) -> tuple[Rgb, Mask | None]:
-        """Height × width × RGB, as a view of band-first data, and the mask if any of it is false."""
+        """Height × width × RGB, as a view of band-first data, and the mask, if it masks any."""
         rgb = np.empty((3, window.height, window.width), np.uint8)
         valid = None
         for (row, column), future in self._gather(window).items():

@@ -9,6 +9,9 @@ from typing import Any
 from PIL.ExifTags import GPS, IFD, Base
 from PIL.Image import Exif
 
+MAX_TILT_DEG = 25
+"""A photo that looks further from straight down is oblique."""
+
 _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 _MM_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
 _XMP_NUMBER = re.compile(rb"""([\w-]+:\w+)\s*(?:=\s*["']|>)\s*([-+]?\d+\.?\d*)\s*["'<]""")
@@ -37,9 +40,18 @@ class Shot:
     """The focal length over the picture's diagonal, so that it survives resizing."""
 
     @property
-    def tilt_deg(self) -> float | None:
-        """The angle between the view and straight down."""
-        return None if self.pitch_deg is None else abs(self.pitch_deg + 90)
+    def tilted(self) -> bool:
+        return self.pitch_deg is not None and abs(self.pitch_deg + 90) > MAX_TILT_DEG
+
+    @property
+    def aerial(self) -> bool:
+        """Whether a drone took it."""
+        return self.pitch_deg is not None or self.altitude_m is not None
+
+    @property
+    def from_above(self) -> bool:
+        """Whether it may be part of a mapping flight."""
+        return self.lonlat is not None and not self.tilted
 
 
 def orientation(exif: Exif) -> int:
@@ -62,6 +74,11 @@ def time_in(text: str) -> datetime | None:
         except ValueError:
             continue
     return None
+
+
+def without_times(text: str, mark: str) -> str:
+    """The text with a mark in the place of each date."""
+    return _TIME_IN_TEXT.sub(lambda found: mark if time_in(found[0]) else found[0], text)
 
 
 def read_shot(exif: Exif, xmp: bytes, width: int, height: int) -> Shot:
@@ -98,7 +115,10 @@ def read_shot(exif: Exif, xmp: bytes, width: int, height: int) -> Shot:
 
 def _focal(details: dict[int, Any], width: int, height: int) -> float | None:
     if equivalent_mm := _number(details.get(Base.FocalLengthIn35mmFilm)):
-        return equivalent_mm / _FULL_FRAME_DIAGONAL_MM
+        # A 16:9 picture is cut from a 4:3 sensor, and the equivalent is that of the whole sensor.
+        long, short = max(width, height), min(width, height)
+        cut = 1.25 * long / math.hypot(long, short) if long > 1.6 * short else 1
+        return cut * equivalent_mm / _FULL_FRAME_DIAGONAL_MM
     focal_mm = _number(details.get(Base.FocalLength))
     px_per_unit = _number(details.get(Base.FocalPlaneXResolution))
     mm_per_unit = _MM_PER_UNIT.get(details.get(Base.FocalPlaneResolutionUnit, 2))

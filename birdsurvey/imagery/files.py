@@ -1,6 +1,7 @@
 """Finding the images among the files that a user points at."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -20,7 +21,7 @@ UNREAD_SUFFIXES = frozenset({".avif", ".ecw", ".heic", ".heif", ".jxl", ".sid"})
 """Pictures that we cannot decode. They fail by name, so that none is left out in silence."""
 
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
-_RESULT_FILES = frozenset({"survey.json", "images.parquet"})
+_RESULT_FILE = re.compile(r"(.*)/(survey\.json$|images\.parquet$|\.birdsurvey/)")
 _MAX_VRT_BYTES = 100_000_000
 
 
@@ -102,11 +103,8 @@ def _look_in(path: str) -> tuple[str, list[Entry], list[Entry]]:
     entries = list(storage.list_files(path))
     if not entries:
         raise UsageError(f"{path}: there is no such file, or the folder is empty. Check the path.")
-    densities = tuple(
-        storage.join(storage.parent(entry.path), "density/")
-        for entry in entries
-        if storage.name(entry.path) in _RESULT_FILES
-    )
+    results = (_RESULT_FILE.match(entry.path) for entry in entries)
+    densities = tuple({f"{result[1]}/density/" for result in results if result})
     kept = [
         entry
         for entry in entries

@@ -48,6 +48,9 @@ class Image:
     """Coordinates that are tied to no spot on Earth. They still show which tiles overlap."""
     placed_by: Literal["georeference", "features", "metadata"] | None = None
     place_error_m: float | None = None
+    """For a photo, how far apart it and its neighbours put the same ground."""
+    below: tuple[float, ...] | None = None
+    """For a placed photo, the pixel that lies straight below the camera."""
 
     group: str = ""
     owned: Geometry | None = None
@@ -60,7 +63,11 @@ class Image:
     camera: str | None = None
     """The fixed camera that took this frame."""
     from_reference: tuple[float, ...] | None = None
-    """A homography from the pixels of the camera's reference frame, if the two could be matched."""
+    """A homography from the pixels of the frame that the camera's polygons were drawn on."""
+    aligned: bool | None = None
+    """False where this frame could not be matched, so that `from_reference` is the last known."""
+    fault: str | None = None
+    """An error that planning met. Reading the image raises it."""
 
     @property
     def name(self) -> str:
@@ -77,6 +84,10 @@ class Image:
     @property
     def folder(self) -> str:
         return posixpath.dirname(self.name)
+
+    @property
+    def grid(self) -> Place | None:
+        return self.place or self.site_grid
 
     @property
     def stored(self) -> Stored:
@@ -120,6 +131,20 @@ class Image:
         if self.unusable:
             return False
         return self.owned is None or bool(clip(self.owned, window).area > 0)
+
+
+def windows_over(image: Image, shape: Geometry, side_px: int) -> list[Window]:
+    """The squares of a grid over the image that a shape touches, row by row."""
+    if shape.is_empty:
+        return []
+    left, top, right, bottom = (max(round(edge), 0) for edge in shape.bounds)
+    right, bottom = min(right, image.width), min(bottom, image.height)
+    squares = (
+        Window(x, y, min(side_px, right - x), min(side_px, bottom - y))
+        for y in range(top, bottom, side_px)
+        for x in range(left, right, side_px)
+    )
+    return [square for square in squares if clip(shape, square).area > 0]
 
 
 def clip(shape: Geometry, window: Window) -> Geometry:

@@ -4,6 +4,7 @@ import io
 import json
 import tempfile
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ import shapely
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
-from birdsurvey.imagery.place import Geometry, polygonal
+from birdsurvey.imagery.image import Image
+from birdsurvey.imagery.place import Geometry, Place, polygonal
 
 MAX_BYTES = 1 << 30
 
@@ -37,9 +39,14 @@ class Polygons:
     drawn_on: tuple[str, ...]
     """For each row, the picture that its `image` or `frame` column names, or nothing."""
 
+    def in_pixels(self, images: Sequence[Image]) -> bool:
+        """Whether the polygons were drawn on these pictures, and not on a map."""
+        placed = any(image.place for image in images)
+        return self.lonlat is None or (self.pixels is not None and not placed)
+
 
 def read_polygons(path: storage.PathLike) -> Polygons:
-    """The polygons in a file. Nothing that the file names is followed, so it need not be trusted."""
+    """The polygons in a file. Nothing that it names is followed, so it need not be trusted."""
     import geopandas
 
     path = storage.absolute(path)
@@ -233,8 +240,6 @@ def _mended(shapes: Geometry) -> Geometry:
 
 
 def _to_lonlat(name: str, shapes: Geometry, crs: Any) -> Geometry:
-    from birdsurvey.imagery.place import Place
-
     place = Place.of(crs.to_wkt(), np.eye(3), 0, 0)
     middle = tuple(shapely.get_coordinates(shapes)[0].tolist())
     if not Place(place.crs, (1, 0, middle[0], 0, 1, middle[1], 0, 0, 1)).on_earth:

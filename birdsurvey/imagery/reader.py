@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from birdsurvey.counting.scene import MARGIN_PX, Scene, Window
+from birdsurvey.errors import ImageError
 from birdsurvey.imagery.colours import BIRD_REACH_PX, Mask, Rgb, without_bird_holes
 from birdsurvey.imagery.files import damaged
 from birdsurvey.imagery.image import Image
@@ -15,6 +16,12 @@ from birdsurvey.imagery.jpeg import decode_jpeg
 from birdsurvey.imagery.masks import part, rasterize, trace
 from birdsurvey.imagery.orientation import stored_window, upright
 from birdsurvey.imagery.place import Geometry
+
+NIGHT_LEVEL = 24
+
+
+class UnusableError(ImageError):
+    """A photo shows nothing. It has no count, and is no failure. The message says why."""
 
 
 class Reader:
@@ -25,6 +32,8 @@ class Reader:
     """
 
     def __init__(self, image: Image) -> None:
+        if image.fault:
+            raise ImageError(image.fault)
         self.image = image
         self._picture: Rgb | None = None
         self._lock = threading.Lock()
@@ -68,10 +77,17 @@ class Reader:
             return None
         extent = inside.grown(MARGIN_PX, image.width, image.height)
         rgb, valid = self.read(extent)
+        if image.stored == "whole" and image.grid is None and self._is_night():
+            raise UnusableError("it is too dark to show anything")
         wanted = None if image.owned is None else rasterize(image.owned, extent)
         scene = Scene(rgb, inside, image.width, image.height, valid, wanted, image.oblique, bird_px)
         counted = _counted(scene)
         return scene if counted is None or counted.any() else None
+
+    def _is_night(self) -> bool:
+        picture = self._whole()
+        # The first test is quick, and spares every photo by daylight the second.
+        return bool(picture[::32, ::32].mean() < NIGHT_LEVEL and picture.max() < 2.5 * NIGHT_LEVEL)
 
     def _read(self, window: Window) -> tuple[Rgb, Mask | None]:
         if self._chunks is None:

@@ -1,0 +1,107 @@
+"""A fixed camera's frames: which show nothing, and how far each has moved."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from birdsurvey.errors import ImageError
+from birdsurvey.imagery.features import Features, find_features, grey_thumbnail, match
+from birdsurvey.imagery.image import Image
+from birdsurvey.imagery.occasions import Map
+from birdsurvey.imagery.place import Floats
+
+_SQUARES = (8, 6)
+_NIGHT_LEVEL = 40
+_LOST_SHARE = 0.4
+_STILL = 0.002
+_RECENT = 6
+
+
+@dataclass(frozen=True)
+class _Look:
+    brightest: float
+    level: Floats
+    """The mean grey of each square."""
+    detail: Floats
+    """The mean contrast of each square, at a scale that a sensor's noise does not reach."""
+    features: Features | None
+
+
+def inspect_frames(frames: Sequence[Image], align_to: str | None, map: Map) -> list[Image]:
+    """One camera's frames, which are in order of time, with those that show nothing marked.
+
+    With `align_to`, each is matched to the frame of that name, or else to the first usable one.
+    """
+    looks = map(_look, [(frame, align_to is not None) for frame in frames])
+    by_day = [at.detail for at in looks if isinstance(at, _Look) and at.brightest >= _NIGHT_LEVEL]
+    usual = np.percentile(by_day, 75, axis=0) if by_day else np.zeros(_SQUARES[::-1])
+    judged = [
+        replace(frame, fault=look)
+        if isinstance(look, str)
+        else replace(frame, unusable=_hindrance(look, usual))
+        for frame, look in zip(frames, looks, strict=True)
+    ]
+    usable = [at for at, frame in enumerate(judged) if not (frame.fault or frame.unusable)]
+    if align_to is not None and usable:
+        start = next((n for n, at in enumerate(usable) if frames[at].name == align_to), 0)
+        for run in (usable[start:], usable[start::-1]):
+            moves = _follow([looks[at].features for at in run])
+            for at, (homography, aligned) in zip(run, moves, strict=True):
+                matrix = tuple(homography.ravel().tolist())
+                judged[at] = replace(judged[at], from_reference=matrix, aligned=aligned)
+    return judged
+
+
+def _look(task: tuple[Image, bool]) -> _Look | str:
+    import cv2
+
+    frame, with_features = task
+    try:
+        grey = grey_thumbnail(frame)
+    except ImageError as error:
+        return str(error)
+    smooth = grey.astype(np.float32)
+    contrast = np.abs(cv2.GaussianBlur(smooth, (0, 0), 2) - cv2.GaussianBlur(smooth, (0, 0), 6))
+    level, detail = (
+        np.asarray(cv2.resize(each, _SQUARES, interpolation=cv2.INTER_AREA), float)
+        for each in (smooth, contrast)
+    )
+    features = find_features(grey, (frame.width, frame.height)) if with_features else None
+    return _Look(float(np.percentile(grey, 95)), level, detail, features)
+
+
+def _hindrance(look: _Look, usual: Floats) -> str | None:
+    """Why a frame cannot be counted, judged against the detail that its camera usually sees."""
+    if look.brightest < _NIGHT_LEVEL:
+        return "it is too dark to show anything"
+    # Dusk takes detail too, but only in proportion to the light.
+    lost = (look.detail < 0.3 * usual) & (look.detail < 0.012 * look.level)
+    if (
+        usual.any()
+        and np.average(lost, weights=usual.clip(0, np.median(usual) + 0.5)) > _LOST_SHARE
+    ):
+        return "fog, or something on the lens, hides the view"
+    return None
+
+
+def _follow(frames: Sequence[Features]) -> list[tuple[Floats, bool]]:
+    """Each frame's homography from the first, and whether it was seen or is only the last known.
+
+    The ground changes through a season, so a frame that no longer matches the first is matched
+    to recent ones that are aligned.
+    """
+    moves = [(np.eye(3), True)]
+    recent: deque[tuple[Features, Floats]] = deque(maxlen=_RECENT)
+    for frame in frames[1:]:
+        for anchor, to_anchor in [(frames[0], np.eye(3)), *reversed(recent)]:
+            if found := match(anchor, frame):
+                # Noise would add up from frame to frame, so what has hardly moved has not.
+                moved = to_anchor if found.shift < _STILL else found.homography @ to_anchor
+                moves.append((moved, True))
+                recent.append((frame, moved))
+                break
+        else:
+            moves.append((moves[-1][0], False))
+    return moves

@@ -1,0 +1,167 @@
+"""Giving each piece of a group's ground to one image."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from birdsurvey.counting.scene import MARGIN_PX, Window
+from birdsurvey.errors import ImageError
+from birdsurvey.imagery.image import Image, windows_over
+from birdsurvey.imagery.masks import trace
+from birdsurvey.imagery.occasions import Map, grouped
+from birdsurvey.imagery.place import Floats, Geometry, Place, polygonal
+from birdsurvey.imagery.reader import Reader
+
+
+def share_ground(images: Sequence[Image], map: Map) -> tuple[list[Image], float]:
+    """The images with `owned` set, and the share of their ground that repeats and is left out."""
+    shared = {image.name: image for image in images}
+    gridded = [image for image in images if image.grid and not image.unusable]
+    whole = repeated = 0.0
+    for members in grouped(gridded, lambda at: at.site_grid and at.site_grid.crs).values():
+        if len(members) < 2:
+            continue
+        plane = _plane(members[0])
+        frames = np.array([plane.geometry_from(grid_of(at), at.frame) for at in members])
+        photo = np.array([image.below is not None for image in members])
+        owned, data = frames.copy(), frames.copy()
+        if photo.any():
+            below = [_below(image, plane) for image in members if image.below]
+            owned[photo] = nearest_parts(frames[photo], np.array(below))
+        if not photo.all():
+            data = _with_data(members, frames, ~photo, plane, map)
+            owned = _first_come(members, data, owned, photo)
+        whole += shapely.area(data).sum()
+        for image, part, outline in zip(members, owned, data, strict=True):
+            if (lost := outline.difference(part)).area > 1e-9 * outline.area:
+                repeated += lost.area
+                shared[image.name] = _owning(image, part, lost, plane)
+    return list(shared.values()), repeated / whole if repeated else 0.0
+
+
+def nearest_parts(outlines: Geometry, below: Floats) -> Geometry:
+    """For each photo, the ground in its outline that no other photo sees from nearer above.
+
+    These are Voronoi cells, but for ground that the nearest photo does not show.
+    """
+    tree, parts = shapely.STRtree(outlines), outlines.copy()
+    for at, outline in enumerate(outlines):
+        rivals = tree.query(outline)
+        rivals = rivals[np.argsort(np.linalg.norm(below[rivals] - below[at], axis=1))]
+        away = below[rivals] - below[at]
+        # Of two photos from the very same spot, the first takes all.
+        away[~away.any(axis=1), 0] = 1e-6 * np.sign(rivals - at)[~away.any(axis=1)]
+        rivals, away = rivals[rivals != at], away[rivals != at]
+        halves = _half_planes(below[at] + away / 2, away, outline.length)
+        same_spot = np.linalg.norm(away, axis=1) < 1e-3
+        halves[same_spot] = np.where(rivals[same_spot] < at, outline, shapely.Polygon())
+        # The nearest few take nearly all that there is to take, and the rest need only a test.
+        for batch in np.split(np.arange(len(rivals)), [8]):
+            batch = batch[shapely.intersects(halves[batch], parts[at])]
+            for taken in shapely.intersection(halves[batch], outlines[rivals[batch]]):
+                parts[at] = parts[at].difference(taken)
+    return parts
+
+
+def grid_of(image: Image) -> Place:
+    assert image.grid is not None
+    return image.grid
+
+
+def _half_planes(points: Floats, normals: Floats, reach: float) -> Geometry:
+    ahead = normals * reach / np.linalg.norm(normals, axis=1, keepdims=True)
+    side = ahead[:, ::-1] * (1, -1)
+    return shapely.polygons(
+        points[:, None] + np.stack([side, side + ahead, ahead - side, -side], 1)
+    )
+
+
+def _plane(image: Image) -> Place:
+    """A flat map for a group: the first image's own, unless that is in degrees."""
+    grid = grid_of(image)
+    if image.below or image.site_grid:
+        return Place.of(grid.crs, np.eye(3), 0, 0)
+    return Place.plane(*map(float, grid.to_lonlat(*grid.centre)))
+
+
+def _below(photo: Image, plane: Place) -> Floats:
+    point = plane.geometry_from(grid_of(photo), shapely.Point(photo.below))
+    return np.array(point.coords[0])
+
+
+def _with_data(
+    images: list[Image], frames: Geometry, mosaic: Geometry, plane: Place, map: Map
+) -> Geometry:
+    """The frames, without the masked parts of mosaics where another image may fill those in."""
+    tree, data, tasks = shapely.STRtree(frames), frames.copy(), {}
+    for at in np.flatnonzero(mosaic):
+        image = images[at]
+        if image.encoding and (image.encoding.colours.mask or image.encoding.colours.white == 1):
+            others = frames[np.setdiff1d(tree.query(frames[at]), at)]
+            contested = (
+                grid_of(image).geometry_from(plane, shapely.union_all(others) & frames[at])
+                if len(others)
+                else shapely.Polygon()
+            )
+            if contested.buffer(-0.25).area > 0:
+                tasks[at] = (image, contested)
+    for at, gaps in zip(tasks, map(_gaps, list(tasks.values())), strict=True):
+        data[at] = polygonal(plane.geometry_from(grid_of(images[at]), images[at].frame - gaps))
+    return data
+
+
+def _gaps(task: tuple[Image, Geometry]) -> Geometry:
+    """The masked ground of an image within a shape, both in its pixels."""
+    image, shape = task
+    gaps = [shapely.Polygon()]
+    try:
+        with Reader(image) as reader:
+            for window in windows_over(image, shape, 2048):
+                if (valid := reader.read(window)[1]) is not None:
+                    gaps.append(_box(window) - trace(valid, window))
+    except ImageError:
+        return image.frame  # it will fail, so let the others have its ground
+    return shapely.union_all(gaps)
+
+
+def _first_come(images: list[Image], data: Geometry, owned: Geometry, photo: Geometry) -> Geometry:
+    """Mosaics take ground in turn, the sharpest first, and photos keep what is left.
+
+    Each first takes only its inside, so that a seam lies where both images show the whole bird.
+    """
+    pixel = np.sqrt(
+        [data[at].envelope.area / (im.width * im.height) for at, im in enumerate(images)]
+    )
+    sharpness = [round(math.log(image.gsd_m or 1) * 20) for image in images]
+    order = sorted(np.flatnonzero(~photo), key=lambda at: sharpness[at])
+    tree, taken = shapely.STRtree(data), np.full(len(images), shapely.Polygon())
+    insides = shapely.buffer(data, -pixel * MARGIN_PX / 2, join_style="mitre")
+    rank = np.argsort(np.array([*order, *np.flatnonzero(photo)]))
+    for at in order:
+        near = tree.query(data[at])
+        # A tile that an earlier one holds whole needs no seam, and so need not be read.
+        earlier = shapely.union_all([shapely.Polygon(), *data[near[rank[near] < rank[at]]]])
+        if not earlier.buffer(pixel[at] / 4).covers(data[at]):
+            taken[at] = insides[at] - shapely.union_all([shapely.Polygon(), *taken[near]])
+    for at in [*order, *np.flatnonzero(photo)]:
+        near = np.setdiff1d(tree.query(data[at]), at)
+        wish = owned[at] if photo[at] else data[at]
+        taken[at] = polygonal(wish - shapely.union_all([shapely.Polygon(), *taken[near]]))
+    return taken
+
+
+def _owning(image: Image, part: Geometry, lost: Geometry, plane: Place) -> Image:
+    grid = grid_of(image)
+    owned = polygonal(grid.geometry_from(plane, part))
+    if owned.buffer(-0.25).is_empty:  # slivers that only rounding made
+        owned = shapely.Polygon()
+    if image.below is None or owned.is_empty:
+        return replace(image, owned=owned)
+    return replace(image, owned=owned, seams=owned.boundary & image.frame.buffer(-1))
+
+
+def _box(window: Window) -> Geometry:
+    return shapely.box(window.x, window.y, window.x + window.width, window.y + window.height)
