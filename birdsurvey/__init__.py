@@ -1,0 +1,21 @@
+"""Count birds in aerial and colony imagery."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from birdsurvey.errors import BirdsurveyError, StorageError, UsageError
+
+if TYPE_CHECKING:
+    from birdsurvey.results.survey import Survey, open_survey
+    from birdsurvey.survey.job import count
+
+__all__ = ["BirdsurveyError", "StorageError", "Survey", "UsageError", "count", "open_survey"]
+
+# Loaded on first use, since every command imports this package, `--help` included.
+_HOMES = {"count": "survey.job", "open_survey": "results.survey", "Survey": "results.survey"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -23,6 +23,14 @@ from birdsurvey.errors import StorageError
 
 PathLike = str | os.PathLike[str]
 
+GDAL_S3_OPTIONS = {
+    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",
+    "GDAL_HTTP_MAX_RETRY": 3,
+    "GDAL_HTTP_RETRY_DELAY": "0.5",
+    "GDAL_HTTP_CONNECTTIMEOUT": 15,
+    "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
+    "GDAL_HTTP_LOW_SPEED_TIME": 60,
+}
 _READ_ATTEMPTS = 4
 _DELETE_BATCH = 1000
 _session_lock = threading.Lock()
@@ -124,6 +132,14 @@ def list_folder(folder: str) -> tuple[list[Entry], list[str]]:
                 with suppress(FileNotFoundError):
                     files.append(_local_entry(child))
     return files, folders
+
+
+def can_list(folder: str) -> bool:
+    """Whether S3 answers, and accepts the credentials for this folder."""
+    with suppress(StorageError):
+        next(_pages(folder))
+        return True
+    return False
 
 
 def read(path: str, start: int = 0, length: int | None = None) -> bytes:
@@ -284,16 +300,8 @@ def gdal_env(path: str, **options: Any) -> AbstractContextManager[Any]:
 
     if not is_s3(path):
         return rasterio.Env(session=DummySession(), **options)  # type: ignore[no-any-return]
-    defaults = {
-        "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",
-        "GDAL_HTTP_MAX_RETRY": 3,
-        "GDAL_HTTP_RETRY_DELAY": "0.5",
-        "GDAL_HTTP_CONNECTTIMEOUT": 15,
-        "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
-        "GDAL_HTTP_LOW_SPEED_TIME": 60,
-        # GDAL's cache would outlive the file, and serve old bytes after it is replaced.
-        "CPL_VSIL_CURL_NON_CACHED": gdal_path(path),
-    }
+    # GDAL's cache would outlive the file, and serve old bytes after it is replaced.
+    defaults = GDAL_S3_OPTIONS | {"CPL_VSIL_CURL_NON_CACHED": gdal_path(path)}
     if endpoint := _custom_endpoint():
         url = urlsplit(endpoint)
         defaults |= {

@@ -7,12 +7,15 @@ import importlib
 import logging
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 import typer
 
 from birdsurvey.errors import BirdsurveyError
 
-COMMANDS: list[str] = []
+COMMANDS = [
+    "count",
+]
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -20,7 +23,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app = typer.Typer(
         help="Count birds in aerial and colony imagery.",
         add_completion=False,
-        no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
@@ -32,10 +34,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
         else:
             app.command(name)(command)
     try:
-        app(arguments, prog_name="birdsurvey")
+        given = sys.argv[1:] if arguments is None else arguments
+        status = app(given or ["--help"], prog_name="birdsurvey", standalone_mode=False)
     except BirdsurveyError as error:
-        print("birdsurvey:", *str(error).splitlines(), file=sys.stderr)
-        sys.exit(error.exit_status)
+        _fail(str(error), error.exit_status)
+    except typer.TyperException as error:
+        _fail(f"{error.format_message().rstrip('.')}. See --help.".replace("?.", "?"), 2)
+    sys.exit(status or 0)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print("birdsurvey:", *message.splitlines(), file=sys.stderr)
+    sys.exit(status)
 
 
 def _log_to_stderr() -> None:

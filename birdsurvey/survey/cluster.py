@@ -18,6 +18,7 @@ _EMBEDDED_VARIABLES = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Despite its name, this keeps every Ray process on loopback, on any system.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_enable_metrics_collection": "0",
 }
 # Pixels never pass through the object store.
 _OBJECT_STORE_BYTES = 256 << 20
@@ -56,32 +57,45 @@ def connected(address: str | None = None, **embedded: Any) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def bare_nodes(logs: bool = True) -> Iterator[None]:
+    """Ray nodes that start in this block are on loopback, and run only what counting needs.
+
+    Ray has no options for this. It halves the time and the memory that a node takes.
+    """
+    # With no dashboard, the API server only gathers usage statistics, and it calls the clouds'
+    # metadata addresses even when they are switched off. The monitor is for autoscaling.
+    idle = ["start_api_server", "start_monitor", *([] if logs else ["start_log_monitor"])]
+    with (
+        mock.patch.dict(os.environ, _EMBEDDED_VARIABLES),
+        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        mock.patch.multiple("ray._private.node.Node", **dict.fromkeys(idle, mock.DEFAULT)),
+        # As if only Ray's core were installed, so that its agent serves no metrics.
+        mock.patch("ray._private.utils.get_dashboard_dependency_error", ImportError),
+    ):
+        yield
+
+
 def _start(options: dict[str, Any]) -> None:
     import ray
 
     defaults = {"object_store_memory": _OBJECT_STORE_BYTES, "logging_level": logging.ERROR}
-    with (
-        mock.patch.dict(os.environ, _EMBEDDED_VARIABLES),
-        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        # With no dashboard, this process only gathers usage statistics, and it calls the clouds'
-        # metadata addresses even when they are switched off. Ray has no option to leave it out.
-        mock.patch("ray._private.node.Node.start_api_server"),
-    ):
+    with bare_nodes(logs=options.get("log_to_driver", True)):
         ray.init("local", include_dashboard=False, **defaults | options)
 
 
 def _join(address: str) -> None:
     import ray
 
-    if address.startswith(("http://", "https://")):
+    if address.startswith(("http://", "https://", "ray://")):
         raise UsageError(
-            f"{address} is the address of Ray's Jobs API. Use `birdsurvey submit` with it, "
-            "or give --ray the head node's HOST:PORT."
+            f"{address} is not a head node's HOST:PORT. To count on a cluster from outside it, "
+            "use `birdsurvey submit` with the address of its Jobs API."
         )
     try:
         if address != "auto":
             # Ray itself tries a dead address for many minutes.
-            url = urlsplit(address if "://" in address else f"//{address}")
+            url = urlsplit(f"//{address}")
             if not url.hostname or not url.port:
                 raise ValueError("it is not HOST:PORT")
             socket.create_connection((url.hostname, url.port), timeout=10).close()

@@ -1,0 +1,37 @@
+"""`birdsurvey count`."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from birdsurvey.cli.options import AsJson, with_settings
+from birdsurvey.settings import Settings
+
+Inputs = Annotated[
+    list[str], typer.Argument(metavar="INPUT...", help="Images, folders or s3:// prefixes.")
+]
+Out = Annotated[
+    str, typer.Option("--out", metavar="RESULT", help="The result's folder, local or on S3.")
+]
+SOME_FAILED = 3
+
+
+@with_settings
+def count(inputs: Inputs, out: Out, settings: Settings, as_json: AsJson = False) -> None:
+    """Count the birds in images, and write a result. The same command resumes a stopped count."""
+    from birdsurvey.cli.progress import pixel_progress
+    from birdsurvey.results.summary import summary
+    from birdsurvey.survey.job import Job
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with pixel_progress() as progress:
+            survey = Job(inputs, out, settings).run(progress)
+    except KeyboardInterrupt:
+        print("Stopped. Run the same command to go on from here.", file=sys.stderr)
+        raise
+    print(survey.record.model_dump_json(indent=2) if as_json else summary(survey))
+    if survey.status == "partial":
+        raise typer.Exit(SOME_FAILED)

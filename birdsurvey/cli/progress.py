@@ -1,0 +1,44 @@
+"""Progress on standard error: a bar in a terminal, and a line now and then in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+_LOG_SECONDS = 10
+
+
+@contextmanager
+def pixel_progress() -> Iterator[Callable[[int, int], None]]:
+    """A function to call with the pixels done and their total. The first call starts the clock."""
+    console = Console(stderr=True)
+    columns = TextColumn("Counting"), BarColumn(), TaskProgressColumn()
+    bar = Progress(*columns, TextColumn("{task.description}"), console=console, transient=True)
+    task = bar.add_task("", total=None)
+    start: tuple[float, int] | None = None
+    logged = 0.0
+
+    def update(done: int, total: int) -> None:
+        nonlocal start, logged
+        now = time.monotonic()
+        start = start or (now, done)
+        text = f"{done / 1e6:,.0f} of {total / 1e6:,.0f} MP"
+        if done > start[1] and now > start[0]:
+            rate = (done - start[1]) / (now - start[0])
+            text += f", {rate / 1e6:,.1f} MP/s, {timedelta(seconds=(total - done) // rate)} left"
+        if console.is_terminal:
+            bar.update(task, completed=done, total=total, description=text)
+            bar.start()
+        elif now - logged > _LOG_SECONDS or done == total:
+            print(f"Counting: {text}", file=sys.stderr, flush=True)
+            logged = now
+
+    try:
+        yield update
+    finally:
+        if console.is_terminal:
+            bar.stop()

@@ -1,0 +1,58 @@
+"""An image's density raster: a Cloud Optimized GeoTIFF that sums to the image's count."""
+
+import math
+import warnings
+
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+
+from birdsurvey import storage
+from birdsurvey.counting.scene import CELL_PX, DENSITY_PX, Records
+from birdsurvey.imagery import Image
+
+FOLDER = "density"
+MOST_PIXELS = 8 << 20
+
+warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
+
+
+def density_name(image: str) -> str:
+    return f"{FOLDER}/{image}.tif"
+
+
+def stitched(density: Records, width: int, height: int) -> tuple[NDArray[np.float32], int]:
+    """The cells' maps as one array, and the side of one of its pixels in the image's."""
+    step = DENSITY_PX
+    while math.ceil(width / step) * math.ceil(height / step) > MOST_PIXELS:
+        step *= 2
+    raster = np.zeros((math.ceil(height / step), math.ceil(width / step)), np.float32)
+    side = max(1, CELL_PX // step)
+    merged = CELL_PX // DENSITY_PX // side
+    maps = density["map"].reshape(-1, side, merged, side, merged).sum((2, 4))
+    # A cell on the image's edge reaches past the raster. Whatever lies there goes to its last row.
+    rows = np.minimum(density["y"][:, None] // step + np.arange(side), raster.shape[0] - 1)
+    columns = np.minimum(density["x"][:, None] // step + np.arange(side), raster.shape[1] - 1)
+    np.add.at(raster, (rows[:, :, None], columns[:, None, :]), maps)
+    return raster, step
+
+
+def write_density(result: str, image: Image, density: Records) -> None:
+    raster, step = stitched(density, image.width, image.height)
+    place = image.place if image.place and image.place.affine else None
+    to_place = place.affine if place else rasterio.Affine.identity()
+    profile = {
+        "width": raster.shape[1],
+        "height": raster.shape[0],
+        "count": 1,
+        "dtype": "float32",
+        "crs": place.crs if place else None,
+        "transform": to_place * rasterio.Affine.scale(step),
+    }
+    # Built in memory, since GDAL only logs a write that a full disk cuts short.
+    with rasterio.MemoryFile() as file:
+        with file.open("COG", compress="deflate", level=1, resampling="average", **profile) as cog:
+            cog.write(raster, 1)
+            cog.set_band_description(1, "birds per pixel")
+        data = file.read()
+    storage.write(storage.join(result, density_name(image.name)), data)

@@ -1,0 +1,107 @@
+"""`survey.json`: what was counted, how, and with what outcome."""
+
+import json
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from birdsurvey import storage
+from birdsurvey.errors import UsageError
+
+FORMAT = 1
+RECORD = "survey.json"
+
+
+class _Open(BaseModel):
+    """Keeps the fields that a later release adds to this format."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class GroupTotal(_Open):
+    group: str
+    kind: str
+    total: int | None
+    """Null where no image of the group could be counted."""
+    estimate: Any = None
+    images: int
+    overlap: float
+    """The share of the images' ground that another image of the group also shows."""
+    seam_birds: int
+    """Birds so near a seam between photos that they may be counted twice or missed."""
+
+
+class Failure(_Open):
+    image: str
+    error: str
+
+
+class Model(_Open):
+    name: str
+    sha256: str
+
+
+class ImageCounts(_Open):
+    counted: int
+    unusable: int
+    failed: int
+
+
+class Work(_Open):
+    """What the run that finished the result did. Resumed blocks add no pixels or seconds."""
+
+    blocks: int = 0
+    resumed_blocks: int = 0
+    pixels: int = 0
+    workers: int = 0
+    devices: list[str] = []
+    retries: int = 0
+    worker_deaths: int = 0
+    peak_gpu_bytes: int = 0
+    stage_seconds: dict[str, float] = {}
+    """Summed over workers and threads."""
+
+
+class Record(_Open):
+    format: int = FORMAT
+    status: Literal["complete", "partial"]
+    total: int
+    total_kind: Literal["birds", "sightings"]
+    target: str
+    groups: list[GroupTotal]
+    images: ImageCounts
+    pixels: int
+    """The ground that was counted, without what was masked or left to another image."""
+    failures: list[Failure]
+    notes: list[str]
+    inputs: list[str]
+    settings: dict[str, Any]
+    fingerprint: str
+    """A digest of the model, and of the settings and polygons that can change the tables."""
+    model: Model
+    versions: dict[str, str]
+    finished_at: datetime
+    timings: dict[str, float]
+    """Seconds on the clock."""
+    work: Work
+
+    @classmethod
+    def read(cls, result: str) -> Self | None:
+        """The record in a result folder, or None if there is none."""
+        path = storage.join(result, RECORD)
+        try:
+            fields = json.loads(storage.read(path))
+            if fields["format"] > FORMAT:
+                raise UsageError(f"{path}: a newer birdsurvey wrote this. Upgrade to use it.")
+            return cls.model_validate(fields)
+        except storage.MissingError:
+            return None
+        except (KeyError, TypeError, ValueError) as error:
+            raise UsageError(
+                f"{path}: this file is not as birdsurvey writes it. "
+                "Move it away, or use another folder."
+            ) from error
+
+    def write(self, result: str) -> None:
+        storage.write(storage.join(result, RECORD), self.model_dump_json(indent=2).encode())

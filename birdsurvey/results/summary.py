@@ -1,0 +1,111 @@
+"""A result in a few lines of text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from birdsurvey.results.geoparquet import read_table
+from birdsurvey.results.record import GroupTotal, Record
+from birdsurvey.results.survey import Survey
+
+_MOST_LINES = 12
+
+
+def summary(survey: Survey) -> str:
+    record = survey.record
+    lines = _totals(record)
+    if survey.has("series"):
+        lines += ["", "Peak of each day:", *_some(_peaks(survey), "series.parquet")]
+    elif survey.has("areas"):
+        lines += ["", "Areas:", *_some(_areas(survey), "areas.parquet")]
+    if record.notes:
+        lines += ["", *record.notes]
+    if record.failures:
+        errors = [failure.error for failure in record.failures]
+        lines += ["", "Failed, and missing from the totals:", *_some(errors, "survey.json")]
+    lines += ["", _effort(record), f"Result: {survey.path}"]
+    # A file's name must not be able to steer the terminal.
+    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+
+
+def _totals(record: Record) -> list[str]:
+    groups = [f"{group.group}: {_group(group)}" for group in record.groups]
+    if record.total_kind == "sightings":
+        return [
+            f"Counts of {record.target} in {_many(len(groups), 'group')}:",
+            *_some(groups, "survey.json"),
+            f"The groups may have seen the same {record.target}. Their sum, "
+            f"{_many(record.total, 'sighting')}, is not a population.",
+        ]
+    if not record.images.counted:
+        return ["No image shows anything that can be counted."]
+    return [f"{record.total:,} {record.target}", *_some(groups, "survey.json")]
+
+
+def _group(group: GroupTotal) -> str:
+    facts = [group.kind, _many(group.images, "image")]
+    if group.overlap >= 0.005:
+        facts.append(f"{group.overlap:.0%} overlap, counted once")
+    if group.seam_birds:
+        facts.append(f"{group.seam_birds:,} within the placing error of a seam")
+    return f"{'not counted' if group.total is None else f'{group.total:,}'} ({'; '.join(facts)})"
+
+
+def _areas(survey: Survey) -> list[str]:
+    table = read_table(survey.table_path("areas"))
+    names = _area_names(table)
+    lines = []
+    for row in table.select(["area_index", "group", "count", "coverage"]).to_pylist():
+        where = f", in {row['group']}" if row["group"] and len(survey.groups) > 1 else ""
+        count = "not seen" if row["count"] is None else f"{row['count']:,}"
+        part = f" ({row['coverage']:.0%} seen)" if 0 < (row["coverage"] or 0) < 0.995 else ""
+        lines.append(f"{names[row['area_index']]}{where}: {count}{part}")
+    return lines
+
+
+def _peaks(survey: Survey) -> list[str]:
+    names = _area_names(read_table(survey.table_path("areas"))) if survey.has("areas") else {}
+    lines = []
+    for row in read_table(survey.table_path("series")).to_pylist():
+        where = [row["camera"], names.get(row["area"]), row["day"]]
+        peak = (
+            "no usable frame" if row["peak"] is None else f"{row['peak']:,} in {row['peak_image']}"
+        )
+        usable = f"{row['usable_frames']} of {_many(row['frames'], 'frame')} usable"
+        lines.append(f"{', '.join(str(each) for each in where if each)}: {peak} ({usable})")
+    return lines
+
+
+def _area_names(table: pa.Table) -> dict[int, Any]:
+    """Each polygon goes by the user's `name`, or else their first column, or else its number."""
+    theirs = table.column_names[: table.column_names.index("group")]
+    indices = table["area_index"].to_pylist()
+    column = next((name for name in theirs if name.lower() == "name"), theirs[0] if theirs else "")
+    values = table[column].to_pylist() if column else [None] * len(indices)
+    names = {index: f"area {index + 1}" for index in indices}
+    for index, value in zip(indices, values, strict=True):
+        if value is not None:
+            names[index] = value if isinstance(value, str) else f"{column} {value}"
+    return names
+
+
+def _effort(record: Record) -> str:
+    images = [f"{_many(record.images.counted, 'image')} counted"]
+    images += [
+        f"{n:,} {what}" for what in ("unusable", "failed") if (n := getattr(record.images, what))
+    ]
+    return (
+        f"{', '.join(images)}. {record.pixels / 1e6:,.1f} MP in {record.timings['total']:,.1f} s."
+    )
+
+
+def _some(lines: Sequence[str], rest_in: str) -> list[str]:
+    shown = [f"  {line}" for line in lines[:_MOST_LINES]]
+    if len(lines) > _MOST_LINES:
+        shown.append(f"  and {len(lines) - _MOST_LINES:,} more, in {rest_in}")
+    return shown
+
+
+def _many(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,96 @@
+"""A finished result, as Python sees it."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from birdsurvey import storage
+from birdsurvey.errors import UsageError
+from birdsurvey.results.record import RECORD, GroupTotal, Record
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+    from pandas import DataFrame
+
+
+class Survey:
+    """A result folder. Each table is read when it is first used."""
+
+    def __init__(self, path: str, record: Record) -> None:
+        self.path = path
+        self.record = record
+        """All of `survey.json`."""
+
+    def __repr__(self) -> str:
+        return f"<Survey {self.path}: {self.total} {self.total_kind}, {self.status}>"
+
+    @property
+    def total(self) -> int:
+        """The number of rows in `birds`. See `total_kind` before you call it a population."""
+        return self.record.total
+
+    @property
+    def total_kind(self) -> str:
+        """`sightings` where groups may have seen the same birds, and otherwise `birds`."""
+        return self.record.total_kind
+
+    @property
+    def status(self) -> str:
+        """`complete`, or `partial` where some images failed."""
+        return self.record.status
+
+    @property
+    def groups(self) -> list[GroupTotal]:
+        return self.record.groups
+
+    @cached_property
+    def images(self) -> "GeoDataFrame":
+        return self._table("images")
+
+    @cached_property
+    def cells(self) -> "GeoDataFrame":
+        return self._table("cells")
+
+    @cached_property
+    def birds(self) -> "GeoDataFrame":
+        return self._table("birds")
+
+    @cached_property
+    def areas(self) -> "GeoDataFrame | None":
+        """None unless the count was given polygons to total."""
+        return self._table("areas") if self.has("areas") else None
+
+    @cached_property
+    def plots(self) -> "GeoDataFrame | None":
+        """None until the result is reviewed."""
+        return self._table("plots") if self.has("plots") else None
+
+    @cached_property
+    def series(self) -> "DataFrame | None":
+        """None unless there are frames from a fixed camera."""
+        from birdsurvey.results.geoparquet import read_table
+
+        return read_table(self.table_path("series")).to_pandas() if self.has("series") else None
+
+    def table_path(self, name: str) -> str:
+        return storage.join(self.path, f"{name}.parquet")
+
+    def has(self, name: str) -> bool:
+        """Whether the result holds this table."""
+        return storage.stat(self.table_path(name)) is not None
+
+    def _table(self, name: str) -> "GeoDataFrame":
+        import geopandas
+
+        with storage.local_copy(self.table_path(name)) as path:
+            return geopandas.read_parquet(path)
+
+
+def open_survey(result: storage.PathLike) -> Survey:
+    """The result in a folder, local or on S3."""
+    path = storage.absolute(result)
+    if (record := Record.read(path)) is None:
+        raise UsageError(
+            f"{path}: there is no {RECORD} here, so this is not a whole result. "
+            "Check the path, or run the count again to finish it."
+        )
+    return Survey(path, record)

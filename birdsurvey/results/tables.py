@@ -1,0 +1,113 @@
+"""The rows of `images.parquet`, `cells.parquet` and `birds.parquet`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import shapely
+
+from birdsurvey.counting.scene import Tally
+from birdsurvey.imagery import Image, ImageFile
+from birdsurvey.results.geoparquet import geo_schema, geo_table
+
+
+def _fields(kind: pa.DataType, names: str) -> list[tuple[str, pa.DataType]]:
+    return [(name, kind) for name in names.split()]
+
+
+_WHOSE = _fields(pa.string(), "group image")
+IMAGES = geo_schema(
+    [
+        *_WHOSE,
+        *_fields(pa.string(), "source status error"),
+        *_fields(pa.int64(), "width height count"),
+        *_fields(pa.float64(), "count_dam count_accnn gsd_m area_m2"),
+        ("placed_by", pa.string()),
+        ("place_error_m", pa.float64()),
+        ("taken_at", pa.timestamp("us")),
+        *_fields(pa.string(), "time_source camera version"),
+    ]
+)
+CELLS = geo_schema(
+    [
+        *_WHOSE,
+        *_fields(pa.int64(), "x y width height count"),
+        *_fields(pa.float32(), "count_dam count_accnn bird_px patch_px"),
+    ]
+)
+BIRDS = geo_schema(
+    [
+        *_WHOSE,
+        *_fields(pa.float64(), "x y"),
+        *_fields(pa.float32(), "size_px score"),
+        ("label", pa.string()),
+    ],
+    "Point",
+)
+_FROM_IMAGE = "group source version width height gsd_m placed_by place_error_m taken_at"
+_FROM_IMAGE += " time_source camera"
+
+
+@dataclass(frozen=True, slots=True)
+class ImageRow:
+    """What became of one image."""
+
+    image: Image | ImageFile
+    """Only a file, where its header could not be read."""
+    status: Literal["counted", "unusable", "failed"]
+    error: str | None = None
+    count: int | None = None
+    count_dam: float | None = None
+    count_accnn: float | None = None
+    area_m2: float | None = None
+    pixels: int = 0
+    seam_birds: int = 0
+
+
+def image_table(rows: Sequence[ImageRow]) -> pa.Table:
+    columns = {"image": [row.image.name for row in rows]}
+    for name in ("status", "error", "count", "count_dam", "count_accnn", "area_m2"):
+        columns[name] = [getattr(row, name) for row in rows]
+    for name in _FROM_IMAGE.split():
+        columns[name] = [getattr(row.image, name, None) for row in rows]
+    return geo_table(IMAGES, columns, [getattr(row.image, "footprint", None) for row in rows])
+
+
+def bird_table(tallies: Sequence[tuple[Image, Tally]]) -> pa.Table:
+    points = [
+        shapely.points(*image.place.to_lonlat(tally.birds["x"], tally.birds["y"]))
+        if image.place and len(tally.birds)
+        else np.full(len(tally.birds), None)
+        for image, tally in tallies
+    ]
+    return _table(BIRDS, [(image, tally.birds) for image, tally in tallies], points)
+
+
+def cell_table(tallies: Sequence[tuple[Image, Tally]]) -> pa.Table:
+    outlines = [_outlines(image, tally.cells) for image, tally in tallies]
+    counts = np.concatenate([np.empty(0, np.int64), *(tally.counts for _, tally in tallies)])
+    return _table(CELLS, [(image, tally.cells) for image, tally in tallies], outlines, count=counts)
+
+
+def _outlines(image: Image, cells: Any) -> Any:
+    if not image.place or not len(cells):
+        return np.full(len(cells), None)
+    x, y = cells["x"], cells["y"]
+    return image.place.geometry_to_lonlat(
+        shapely.box(x, y, x + cells["width"], y + cells["height"])
+    )
+
+
+def _table(
+    schema: pa.Schema, records: Sequence[tuple[Image, Any]], geometry: Iterable[Any], **more: Any
+) -> pa.Table:
+    if not records:
+        return schema.empty_table()
+    joined = np.concatenate([rows for _, rows in records])
+    owner = np.repeat(np.arange(len(records)), [len(rows) for _, rows in records])
+    columns = {name: np.ascontiguousarray(joined[name]) for name in joined.dtype.names or ()}
+    columns["group"] = pa.array([image.group for image, _ in records], pa.string()).take(owner)
+    columns["image"] = pa.array([image.name for image, _ in records], pa.string()).take(owner)
+    return geo_table(schema, columns | more, np.concatenate(list(geometry)))

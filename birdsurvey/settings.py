@@ -1,0 +1,130 @@
+"""The options of a count, declared once for the command line, Python, jobs and the watcher."""
+
+import os
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from birdsurvey.errors import UsageError
+
+_SIZE = re.compile(r"(\d+\.?\d*|\.\d+)\s*(px|mm|cm|m)")
+_METRES = {"mm": 0.001, "cm": 0.01, "m": 1.0}
+BIRD_PX_LIMITS = (2, 500)
+
+File = Annotated[
+    str | None, BeforeValidator(lambda at: os.fspath(at) if isinstance(at, os.PathLike) else at)
+]
+
+
+def _option(default: Any, about: str, shown_as: str | None = None, **limits: Any) -> Any:
+    return Field(default, title=shown_as, description=about, **limits)
+
+
+class Counting(BaseModel):
+    """How to count. None of these names a file or a machine, so anybody may be let to set them."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+    target: str = _option(
+        "birds", "What is being counted, in your own words.", "NAME", min_length=1, max_length=200
+    )
+    method: Literal["both", "dam", "accnn"] = _option("both", "Which networks count.")
+    bird_size: str | None = _option(
+        None, "The birds' size, such as 45cm or 20px. Default: estimated.", "SIZE"
+    )
+    view: Literal["auto", "nadir", "oblique"] = _option(
+        "auto", "Whether the camera looks straight down."
+    )
+    group_by: Literal["auto", "folder", "image", "all"] = _option(
+        "auto", "Which images are one occasion, in which ground counts once."
+    )
+    bands: tuple[int, ...] | None = _option(
+        None, "The red, green and blue bands, such as 3,2,1. Default: as the file says.", "R,G,B"
+    )
+    altitude: float | None = _option(
+        None, "A drone's height above the ground. Default: worked out.", "METRES", gt=0
+    )
+    tile_size: int = _option(
+        1024,
+        "What the network sees at once. Changes speed and memory, never the count.",
+        "PX",
+        gt=0,
+        le=8192,
+    )
+
+    @classmethod
+    def parse(cls, **options: Any) -> Self:
+        """These options, checked. A wrong one raises UsageError."""
+        try:
+            return cls(**options)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = str(first["loc"][0]).replace("_", "-")
+            if first["type"] == "extra_forbidden":
+                known = ", ".join(cls.model_fields)
+                raise UsageError(f"There is no option {name}. Choose from: {known}.") from None
+            cause = first["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
+            raise UsageError(f"--{name} {first['input']}: {cause}.") from None
+
+    @field_validator("bird_size", mode="before")
+    @classmethod
+    def _has_a_unit(cls, size: object) -> str | None:
+        if size is None:
+            return None
+        match = _SIZE.fullmatch(str(size).strip().lower())
+        if not match or float(match[1]) == 0:
+            raise ValueError("give a size with its unit, such as 45cm or 20px")
+        return f"{float(match[1]):f}".rstrip("0").rstrip(".") + match[2]
+
+    @field_validator("bands", mode="before")
+    @classmethod
+    def _one_or_three(cls, bands: object) -> tuple[int, ...] | None:
+        if bands is None:
+            return None
+        numbers = re.split(r"[\s,]+", str(bands).strip(" ,()[]"))
+        if len(numbers) not in (1, 3) or not all(re.fullmatch(r"[1-9]\d*", n) for n in numbers):
+            raise ValueError("give three band numbers from 1 up, such as 3,2,1, or one for grey")
+        return tuple(map(int, numbers))
+
+    def bird_px(self, image: str, gsd_m: float | None) -> float | None:
+        """The size that the user gave, in the pixels of one image."""
+        if not (match := _SIZE.fullmatch(self.bird_size or "")):
+            return None
+        size, unit = float(match[1]), match[2]
+        if unit != "px":
+            if gsd_m is None:
+                raise UsageError(
+                    f"{image}: the size of its pixels on the ground is not known, so --bird-size "
+                    f"{self.bird_size} cannot be used. Give it in pixels, such as 20px."
+                )
+            size *= _METRES[unit] / gsd_m
+        low, high = BIRD_PX_LIMITS
+        if not low <= size <= high:
+            raise UsageError(
+                f"{image}: --bird-size {self.bird_size} is {size:.3g} pixels here, and birds of "
+                f"{low} to {high} pixels can be counted. Check the size and its unit."
+            )
+        return size
+
+
+class Settings(Counting):
+    """Everything about a count except its inputs and its output."""
+
+    areas: File = _option(None, "Polygons to total.", "FILE")
+    within: File = _option(None, "Polygons to count inside.", "FILE")
+    exclude: File = _option(None, "Polygons to leave out.", "FILE")
+    model: File = _option(None, "A model from `birdsurvey train`. Default: the bundled.", "FILE")
+    ray: str | None = _option(
+        None,
+        "A Ray cluster. Default: an embedded one, or none for a few photos.",
+        "local|ADDRESS",
+    )
+    workers: int | None = _option(
+        None, "How many Ray actors count. Default: one per GPU, or enough for the CPUs.", "N", gt=0
+    )
+    device: Literal["auto", "cpu", "cuda"] = _option("auto", "What the networks run on.")
+    overwrite: bool = _option(False, "Replace a different survey at RESULT. A review is kept.")
+    confined: bool = _option(
+        False, "Follow no VRT or sidecar out of the inputs. For files from strangers."
+    )

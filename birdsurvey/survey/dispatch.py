@@ -1,0 +1,170 @@
+"""Feeding blocks to Ray actors, as they come, go and die."""
+
+import collections
+import logging
+import queue
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from ray.exceptions import OutOfMemoryError, RayActorError, RayTaskError
+
+from birdsurvey.errors import BirdsurveyError
+from birdsurvey.survey.fleet import Fleet
+from birdsurvey.survey.plan import Block
+from birdsurvey.survey.worker import Receipt
+
+CRASHES_ALONE = 2
+"""An image fails once it has been alone in this many workers when they died."""
+_DEATHS_BEFORE_STARTING = 3
+_RESIZE_SECONDS = 0.5
+_EMPTY_CLUSTER_SECONDS = 600
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class _Hand:
+    """An actor, and the blocks that it holds."""
+
+    actor: Any
+    ready: bool = False
+    on_trial: bool = False
+    blocks: dict[str, Block] = field(default_factory=dict)
+
+
+class Dispatcher:
+    """A block whose worker dies is a suspect. Suspects run alone, to find the image at fault."""
+
+    def __init__(self, fleet: Fleet, blocks: Iterable[Block]) -> None:
+        self.crashed: dict[str, str] = {}
+        """Why each image failed that kept killing its worker."""
+        self.deaths = 0
+        self.most_workers = 0
+        self._fleet = fleet
+        self._waiting = collections.deque(blocks)
+        self._pixels_left = sum(block.pixels for block in self._waiting)
+        self._suspects: collections.deque[Block] = collections.deque()
+        self._strikes: collections.Counter[str] = collections.Counter()
+        self._hands: set[_Hand] = set()
+        self._answers: queue.SimpleQueue[tuple[_Hand, Block | None, Future[Any]]]
+        self._answers = queue.SimpleQueue()
+        self._failed_starts = 0
+        self._last_staffed = time.monotonic()
+        self._told_of_wait = False
+
+    def run(self) -> Iterator[tuple[Block, Receipt]]:
+        """Each block as it is finished. A suspect of several images comes back in pieces."""
+        resized = -_RESIZE_SECONDS
+        try:
+            while self._waiting or self._suspects or any(hand.blocks for hand in self._hands):
+                if time.monotonic() - resized >= _RESIZE_SECONDS:
+                    self._resize()
+                    resized = time.monotonic()
+                with suppress(queue.Empty):
+                    yield from self._hear(*self._answers.get(timeout=_RESIZE_SECONDS))
+        finally:
+            for hand in list(self._hands):
+                self._dismiss(hand)
+
+    def _hear(
+        self, hand: _Hand, block: Block | None, answer: Future[Any]
+    ) -> Iterator[tuple[Block, Receipt]]:
+        if hand not in self._hands:
+            return
+        try:
+            receipt = answer.result()
+        except RayTaskError as error:
+            raise error.cause if isinstance(error.cause, BirdsurveyError) else error from None
+        except (RayActorError, OutOfMemoryError) as error:
+            self._bury(hand, error)
+            return
+        if block:
+            del hand.blocks[block.key]
+            self._pixels_left -= block.pixels
+        else:
+            hand.ready, self._failed_starts = True, 0
+            self.most_workers = max(self.most_workers, sum(each.ready for each in self._hands))
+        self._feed(hand)
+        if block:
+            yield block, receipt
+
+    def _feed(self, hand: _Hand) -> None:
+        if not hand.blocks:
+            hand.on_trial = bool(self._suspects)
+            if source := self._suspects or self._waiting:
+                self._give(hand, source.popleft())
+        # The last blocks are kept for whichever actor is free first.
+        while (
+            not hand.on_trial
+            and len(hand.blocks) < self._fleet.depth
+            and len(self._waiting) >= len(self._hands)
+        ):
+            self._give(hand, self._waiting.popleft())
+        if not hand.blocks:
+            self._dismiss(hand)
+
+    def _give(self, hand: _Hand, block: Block) -> None:
+        hand.blocks[block.key] = block
+        self._await(hand, block, hand.actor.count.remote(block))
+
+    def _await(self, hand: _Hand, block: Block | None, call: Any) -> None:
+        # The callback holds the call, or Ray would drop its result.
+        call.future().add_done_callback(
+            lambda answer, _=call: self._answers.put((hand, block, answer))
+        )
+
+    def _bury(self, hand: _Hand, error: Exception) -> None:
+        self._dismiss(hand)
+        self.deaths += 1
+        log.debug("A worker died: %s", error)
+        if not hand.ready:
+            self._failed_starts += 1
+            if self._failed_starts >= _DEATHS_BEFORE_STARTING * (len(self._hands) + 1):
+                cause = str(error).strip().splitlines()[-1]
+                raise BirdsurveyError(f"The Ray workers cannot start: {cause}") from error
+        elif hand.blocks:
+            log.info("A worker died. Its blocks will be counted again.")
+        blameless = not hand.on_trial or getattr(error, "preempted", False)
+        for block in hand.blocks.values():
+            self._strikes[block.key] += not blameless
+            if self._strikes[block.key] < CRASHES_ALONE:
+                self._suspects.extend(block.split())
+            else:
+                self._give_up(block.pieces[0].image.name)
+
+    def _give_up(self, name: str) -> None:
+        self.crashed[name] = (
+            f"{name}: counting it crashed the worker every time. The file may be damaged, or too "
+            "large for the memory. Save it again as a tiled GeoTIFF."
+        )
+        for blocks in (self._waiting, self._suspects):
+            others = [block for block in blocks if block.pieces[0].image.name != name]
+            blocks.clear()
+            blocks.extend(others)
+
+    def _resize(self) -> None:
+        useful = len(self._waiting) + len(self._suspects)
+        useful += sum(bool(hand.blocks) for hand in self._hands)
+        for _ in range(min(useful, self._fleet.wanted(self._pixels_left)) - len(self._hands)):
+            hand = _Hand(self._fleet.hire())
+            self._hands.add(hand)
+            self._await(hand, None, hand.actor.ready.remote())
+        if any(hand.ready for hand in self._hands):
+            self._last_staffed, self._told_of_wait = time.monotonic(), False
+        waited = time.monotonic() - self._last_staffed
+        kind = "GPU" if self._fleet.gpu else "CPU"
+        if waited > 30 and not self._told_of_wait:
+            log.info("Waiting for a free %s on the cluster.", kind)
+            self._told_of_wait = True
+        if waited > _EMPTY_CLUSTER_SECONDS and not self._fleet.capacity():
+            raise BirdsurveyError(
+                f"The cluster has lost all its {kind} nodes. Bring one back, and run this again."
+            )
+
+    def _dismiss(self, hand: _Hand) -> None:
+        self._hands.remove(hand)
+        self._fleet.dismiss(hand.actor)

@@ -1,0 +1,96 @@
+"""Getting every block counted: finding those that are done, and running the rest."""
+
+import logging
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from birdsurvey import storage
+from birdsurvey.results.record import Work
+from birdsurvey.settings import Settings
+from birdsurvey.survey.parts import part_path
+from birdsurvey.survey.plan import Block
+from birdsurvey.survey.spread import Spread, cpu_count
+from birdsurvey.survey.worker import Network, Receipt, Worker
+
+Progress = Callable[[int, int], None]
+"""Called with the pixels that are done, and their total."""
+
+FEW_PIXELS = 200e6
+"""Up to here, starting Ray would add much to the time of the count."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Execution:
+    settings: Settings
+    network: Network
+    parts: str
+    claim: str
+    spread: Spread
+    finished: list[Block] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """Why each image could not be read in this run. Its part says so too."""
+    crashed: dict[str, str] = field(default_factory=dict)
+    """The same for images that kept killing their worker. These lack some of their parts."""
+    work: Work = field(default_factory=Work)
+
+    def run(self, blocks: Sequence[Block], progress: Progress, after_crash: bool) -> None:
+        """Leave a part on storage for every block, except those of images that crash workers."""
+        todo = self._not_done(blocks)
+        self.work.resumed_blocks = len(self.finished)
+        if self.finished:
+            log.info("Resuming: %d blocks are already counted.", len(self.finished))
+        total, left = (sum(block.pixels for block in each) for each in (blocks, todo))
+        progress(total - left, total)
+        # After a crash, a file may be to blame, and only Ray's workers can outlive it.
+        alone = not (self.spread.on_ray or after_crash or (self.settings.workers or 1) > 1)
+        if todo:
+            receipts = self._here(todo) if alone and left <= FEW_PIXELS else self._on_ray(todo)
+            with closing(receipts):
+                for block, receipt in receipts:
+                    self._note(block, receipt)
+                    left -= block.pixels
+                    progress(total - left, total)
+        self.work.blocks = len(self.finished)
+
+    def _not_done(self, blocks: Sequence[Block]) -> list[Block]:
+        stored = {entry.path for entry in storage.list_files(self.parts)}
+        todo = []
+        for block in blocks:
+            (self.finished if part_path(self.parts, block.key) in stored else todo).append(block)
+        return todo
+
+    def _here(self, blocks: list[Block]) -> Generator[tuple[Block, Receipt], None, None]:
+        gpu = self.settings.device != "cpu"
+        worker = Worker(self.network, self.parts, self.claim, gpu, cpu_count())
+        self.work.workers = 1
+        lanes = ThreadPoolExecutor(2)
+        try:
+            yield from zip(blocks, lanes.map(worker.count, blocks), strict=True)
+        finally:
+            worker.close()
+            lanes.shutdown(cancel_futures=True)
+
+    def _on_ray(self, blocks: list[Block]) -> Generator[tuple[Block, Receipt], None, None]:
+        self.spread.connect()
+        from birdsurvey.survey.dispatch import Dispatcher
+        from birdsurvey.survey.fleet import Fleet
+
+        dispatcher = Dispatcher(Fleet(self.settings, self.network, self.parts, self.claim), blocks)
+        yield from dispatcher.run()
+        self.crashed = dispatcher.crashed
+        self.work.workers, self.work.worker_deaths = dispatcher.most_workers, dispatcher.deaths
+
+    def _note(self, block: Block, receipt: Receipt) -> None:
+        work = self.work
+        self.finished.append(block)
+        self.unreadable |= receipt.failures
+        work.pixels += receipt.pixels
+        work.retries += receipt.retries
+        work.peak_gpu_bytes = max(work.peak_gpu_bytes, receipt.peak_gpu_bytes)
+        work.devices = sorted({*work.devices, receipt.device} - {""})
+        for stage, seconds in receipt.seconds.items():
+            work.stage_seconds[stage] = round(work.stage_seconds.get(stage, 0) + seconds, 4)

@@ -1,0 +1,213 @@
+"""A count, from its inputs to its result."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import shapely
+
+from birdsurvey import storage
+from birdsurvey.errors import BirdsurveyError, ImageError, UsageError
+from birdsurvey.imagery import (
+    Image,
+    ImageFile,
+    Layout,
+    Polygons,
+    arrange,
+    describe,
+    find_images,
+    read_polygons,
+)
+from birdsurvey.models.file import ModelFile
+from birdsurvey.results.folder import ResultFolder
+from birdsurvey.results.record import Model, Record, Work
+from birdsurvey.results.survey import Survey
+from birdsurvey.results.tables import ImageRow
+from birdsurvey.results.totals import totals
+from birdsurvey.settings import Counting, Settings
+from birdsurvey.survey.claim import Claim
+from birdsurvey.survey.execute import Execution, Progress
+from birdsurvey.survey.joining import Joiner
+from birdsurvey.survey.plan import digest, plan_blocks, whole_quads
+from birdsurvey.survey.retry import reading, retried
+from birdsurvey.survey.spread import Spread
+from birdsurvey.survey.worker import Network
+
+_LIBRARIES = ("birdsurvey", "torch", "ray", "rasterio", "numpy")
+
+
+def count(
+    inputs: storage.PathLike | Iterable[storage.PathLike],
+    out: storage.PathLike,
+    *,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Survey:
+    """Count the birds in images, folders or S3 prefixes, and write the result to `out`.
+
+    The options are those of `birdsurvey count`, with underscores: see `Settings`. `progress` is
+    called with the pixels done and their total. The same call resumes a count that was stopped.
+    """
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    return Job(paths, out, Settings.parse(**options)).run(progress)
+
+
+class Job:
+    """Building a job checks all that can be checked without opening an image."""
+
+    def __init__(
+        self, inputs: Sequence[storage.PathLike], out: storage.PathLike, settings: Settings
+    ) -> None:
+        self._started = time.perf_counter()
+        self._timings: dict[str, float] = {}
+        self._inputs = [_usable(path) for path in inputs]
+        self._folder = ResultFolder(_usable(out))
+        self._settings = settings
+        if storage.stat(self._folder.path):
+            raise UsageError(f"{self._folder.path}: this is a file. Give --out a folder.")
+        self._listing = find_images(self._inputs, settings.confined)
+        self._polygons = {
+            name: read_polygons(path) if (path := getattr(settings, name)) else None
+            for name in ("areas", "within", "exclude")
+        }
+        model = ModelFile.load(settings.model)
+        self._model = Model(name=model.name, sha256=model.sha256)
+        tile_px = whole_quads(settings.tile_size)
+        self.network = Network(model, settings.method, tile_px, settings.device == "cuda")
+        counting = settings.model_dump(include=set(Counting.model_fields) - {"tile_size"})
+        self._fingerprint = digest(
+            [self._model.sha256, counting, *map(_contents, self._polygons.values())]
+        )
+
+    def run(self, progress: Progress | None = None) -> Survey:
+        folder, settings = self._folder, self._settings
+        with ExitStack() as stack:
+            stack.callback(folder.tidy)
+            claim = stack.enter_context(Claim(folder.work))
+            if record := folder.check(self._listing.files, self._fingerprint, settings.overwrite):
+                return Survey(folder.path, record)
+            spread = stack.enter_context(Spread(settings.ray))
+            every_part = storage.join(folder.work, "parts")
+            recipe = digest([self._fingerprint, self.network.tile_px, version("birdsurvey")])
+            parts = storage.join(every_part, recipe)
+
+            with self._timed("plan"):
+                layout, uncounted = self._arrange(spread)
+                images = [image for image in layout.images if image.name not in uncounted]
+                blocks = plan_blocks(images, [self._bird_px(image) for image in images])
+            with self._timed("count"):
+                execution = Execution(settings, self.network, parts, claim.path, spread)
+                execution.run(blocks, progress or (lambda *_: None), claim.taken_over)
+            for image in images:
+                if error := execution.crashed.get(image.name):
+                    uncounted[image.name] = ImageRow(image, "failed", error)
+            with self._timed("write"):
+                self._check_unchanged()
+                self._check_some_can_be_read(_errors(uncounted) | execution.unreadable)
+                retried(claim.confirm, claim.path)
+                retried(partial(folder.clear, [image.name for image in images]), folder.path)
+                joiner = Joiner(folder.path, parts, self.network.model.card, settings.method)
+                areas = self._polygons["areas"]
+                rows = joiner.write(layout.images, execution.finished, uncounted, areas, spread)
+            survey = Survey(folder.path, self._record(layout, rows, execution.work))
+            retried(partial(folder.seal, survey.record), folder.path)
+            retried(partial(storage.delete_folder, every_part), folder.path)
+            return survey
+
+    def _arrange(self, spread: Spread) -> tuple[Layout, dict[str, ImageRow]]:
+        """The images in their groups, and the rows of those that will not be counted."""
+        settings = self._settings
+        described = spread.map(partial(_describe, settings.bands), self._listing.files)
+        uncounted = {each.image.name: each for each in described if isinstance(each, ImageRow)}
+        self._check_some_can_be_read(_errors(uncounted))
+        layout = arrange(
+            [each for each in described if isinstance(each, Image)],
+            group_by=settings.group_by,
+            view=settings.view,
+            altitude_m=settings.altitude,
+            map=spread.map,
+            **self._polygons,
+        )
+        for image in layout.images:
+            if image.fault:
+                uncounted[image.name] = ImageRow(image, "failed", image.fault)
+            elif image.unusable:
+                uncounted[image.name] = ImageRow(image, "unusable", image.unusable)
+        return layout, uncounted
+
+    def _bird_px(self, image: Image) -> float | None:
+        settings = self._settings
+        return settings.bird_px(image.name, image.gsd_m) if settings.bird_size else None
+
+    def _check_some_can_be_read(self, errors: dict[str, str]) -> None:
+        if len(errors) == len(self._listing.files):
+            lead = f"None of the {len(errors):,} images can be read. " if len(errors) > 1 else ""
+            raise BirdsurveyError(f"{lead}{errors[min(errors)]}")
+
+    def _check_unchanged(self) -> None:
+        """Blocks from two versions of one file would add up to a count of neither."""
+        listing = partial(find_images, self._inputs, self._settings.confined)
+        now = {file.source: file.version for file in retried(listing, self._inputs[0]).files}
+        for file in self._listing.files:
+            if now.get(file.source, file.version) != file.version:
+                raise BirdsurveyError(
+                    f"{file.name}: it changed while it was being counted. "
+                    "Run the same command again once it is whole."
+                )
+
+    def _record(self, layout: Layout, rows: list[ImageRow], work: Work) -> Record:
+        notes = list(layout.notes)
+        if raw := self._listing.raw:
+            names = ", ".join(raw[:5]) + (f" and {len(raw) - 5:,} more" if raw[5:] else "")
+            notes.append(f"Camera RAW files were not counted: {names}.")
+        total_s = round(time.perf_counter() - self._started, 3)
+        return Record(
+            **totals(layout, rows),
+            target=self._settings.target,
+            notes=notes,
+            inputs=self._inputs,
+            settings=self._settings.model_dump(mode="json"),
+            fingerprint=self._fingerprint,
+            model=self._model,
+            versions={name: version(name) for name in _LIBRARIES},
+            finished_at=datetime.now(UTC),
+            timings=self._timings | {"total": total_s},
+            work=work,
+        )
+
+    @contextmanager
+    def _timed(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._timings[stage] = round(time.perf_counter() - started, 3)
+
+
+def _usable(path: storage.PathLike) -> str:
+    text = os.fspath(path)
+    if not text or ("://" in text and not storage.is_s3(text)):
+        raise UsageError(f"{text or 'An empty path'}: give a local path, or s3://bucket/folder.")
+    return storage.absolute(text)
+
+
+def _describe(bands: tuple[int, ...] | None, file: ImageFile) -> Image | ImageRow:
+    try:
+        return reading(partial(describe, file, bands), file.source)
+    except ImageError as error:
+        return ImageRow(file, "failed", str(error))
+
+
+def _errors(rows: dict[str, ImageRow]) -> dict[str, str]:
+    return {name: row.error or "" for name, row in rows.items() if row.status == "failed"}
+
+
+def _contents(polygons: Polygons | None) -> object:
+    if polygons is None:
+        return None
+    shapes = polygons.pixels if polygons.lonlat is None else polygons.lonlat
+    columns = polygons.table.drop(columns=polygons.table.geometry.name)
+    return shapely.to_wkb(shapes, hex=True).tolist(), columns.to_csv()

@@ -1,0 +1,145 @@
+"""From finished parts to the rasters and tables of a result."""
+
+import collections
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from birdsurvey import storage
+from birdsurvey.counting.birds import tally
+from birdsurvey.counting.scene import Tally
+from birdsurvey.imagery import Image, Polygons, area_totals, seam_birds, series
+from birdsurvey.models.card import Card
+from birdsurvey.results import tables
+from birdsurvey.results.areas import area_table
+from birdsurvey.results.density import write_density
+from birdsurvey.results.geoparquet import table_writer, write_table
+from birdsurvey.results.tables import ImageRow
+from birdsurvey.survey.parts import Outcome, part_path, read_parts
+from birdsurvey.survey.plan import Block
+from birdsurvey.survey.retry import retried
+from birdsurvey.survey.spread import Spread
+
+_IMAGES_AT_ONCE = 2000
+
+
+@dataclass(frozen=True)
+class _Bundle:
+    """Images with all their parts: one image in many parts, or many images in one."""
+
+    images: list[Image]
+    parts: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Joined:
+    rows: list[ImageRow]
+    cells: pa.Table
+    birds: pa.Table
+    xy: dict[str, Any]
+    seen: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Joiner:
+    result: str
+    parts: str
+    card: Card
+    method: str
+
+    def write(
+        self,
+        images: Sequence[Image],
+        blocks: Iterable[Block],
+        uncounted: Mapping[str, ImageRow],
+        areas: Polygons | None,
+        spread: Spread,
+    ) -> list[ImageRow]:
+        """Write everything but the record. Returns what became of each image, in order of name."""
+        rows = list(uncounted.values())
+        xy: dict[str, Any] = {}
+        seen: dict[str, Any] = {}
+        bundles = self._bundles([image for image in images if image.name not in uncounted], blocks)
+        with (
+            table_writer(self._path("cells"), tables.CELLS) as add_cells,
+            table_writer(self._path("birds"), tables.BIRDS) as add_birds,
+        ):
+            for joined in spread.stream(self._join_patiently, bundles, len(images)):
+                rows += joined.rows
+                add_cells(joined.cells)
+                add_birds(joined.birds)
+                if areas:
+                    xy |= joined.xy
+                    seen |= joined.seen
+        rows.sort(key=lambda row: row.image.name)
+        with table_writer(self._path("images"), tables.IMAGES) as add_images:
+            for start in range(0, len(rows), _IMAGES_AT_ONCE):
+                add_images(tables.image_table(rows[start : start + _IMAGES_AT_ONCE]))
+        totals = area_totals(areas, images, xy, seen) if areas else None
+        if areas:
+            write_table(self._path("areas"), area_table(areas.table, totals))
+        if any(image.camera for image in images):
+            counts = {row.image.name: row.count for row in rows if row.count is not None}
+            days = pa.Table.from_pandas(series(images, counts, totals), preserve_index=False)
+            write_table(self._path("series"), days)
+        return rows
+
+    def _bundles(self, images: Sequence[Image], blocks: Iterable[Block]) -> list[_Bundle]:
+        names = {image.name for image in images}
+        bundles: dict[str, _Bundle] = {}
+        for block in sorted(blocks, key=lambda block: block.key):
+            within = [piece.image for piece in block.pieces]
+            if within[0].name in names:
+                bundle = bundles.setdefault(within[0].name, _Bundle(within))
+                bundle.parts.append(part_path(self.parts, block.key))
+        names -= {image.name for bundle in bundles.values() for image in bundle.images}
+        # An image whose ground all belongs to others, or lies outside --within, has no blocks.
+        bundles |= {image.name: _Bundle([image]) for image in images if image.name in names}
+        return [bundles[name] for name in sorted(bundles)]
+
+    def _join_patiently(self, bundle: _Bundle) -> _Joined:
+        return retried(partial(self._join, bundle), self.result)
+
+    def _join(self, bundle: _Bundle) -> _Joined:
+        outcomes = collections.defaultdict(list)
+        for part in read_parts(bundle.parts):
+            for image, outcome in zip(bundle.images, part, strict=True):
+                outcomes[image.name].append(outcome)
+        rows, tallies, xy, seen = [], [], {}, {}
+        for image in bundle.images:
+            outcome = Outcome.join(outcomes.pop(image.name, []))
+            if outcome.error:
+                rows.append(ImageRow(image, outcome.status, outcome.error))
+                continue
+            whole = tally(outcome.findings, self.card)
+            write_density(self.result, image, whole.density)
+            tallies.append((image, replace(whole, density=whole.density[:0].copy())))
+            xy[image.name] = np.column_stack([whole.birds["x"], whole.birds["y"]])
+            seen[image.name] = outcome.seen
+            rows.append(self._row(image, whole, xy[image.name], outcome.seen))
+        return _Joined(rows, tables.cell_table(tallies), tables.bird_table(tallies), xy, seen)
+
+    def _row(self, image: Image, whole: Tally, xy: Any, seen: Any) -> ImageRow:
+        sums = {
+            f"count_{method}": math.fsum(np.nan_to_num(whole.cells[f"count_{method}"]))
+            for method in ("dam", "accnn")
+            if self.method in (method, "both")
+        }
+        return ImageRow(
+            image,
+            "counted",
+            count=len(whole.birds),
+            count_dam=sums.get("count_dam"),
+            count_accnn=sums.get("count_accnn"),
+            area_m2=image.area_m2(seen),
+            pixels=round(seen.area),
+            seam_birds=seam_birds(image, xy),
+        )
+
+    def _path(self, table: str) -> str:
+        return storage.join(self.result, f"{table}.parquet")

@@ -1,0 +1,226 @@
+"""The worker: reads a block ahead of the counter, and writes its part. Ray wraps it as an actor.
+
+Several blocks may be in one worker at once, so that one is read while another is counted.
+"""
+
+import collections
+import sys
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Protocol
+
+from birdsurvey import storage
+from birdsurvey.counting.scene import Findings, Method, Scene, Window
+from birdsurvey.errors import BirdsurveyError, ImageError, StorageError, UsageError
+from birdsurvey.imagery import Reader, UnusableError, seen
+from birdsurvey.models.file import ModelFile
+from birdsurvey.survey.parts import Outcome, part_path, write_part
+from birdsurvey.survey.plan import Block, Piece, scene_windows
+from birdsurvey.survey.retry import reading, retried
+
+CPU_BATCH_PIXELS = 4 << 20
+GPU_BATCH_PIXELS = 64 << 20
+
+
+class Counts(Protocol):
+    """What a worker needs of a counter."""
+
+    @property
+    def seconds(self) -> dict[str, float]: ...
+
+    def count(self, scenes: Sequence[Scene]) -> list[Findings]: ...
+
+
+@dataclass(frozen=True)
+class Network:
+    """What every worker counts with."""
+
+    model: ModelFile
+    method: Method
+    tile_px: int
+    needs_gpu: bool
+
+    def load(self, gpu: bool, threads: int) -> tuple[Counts, str]:
+        """A counter, and the name of the device that it runs on."""
+        import torch
+
+        from birdsurvey.counting.counter import Counter
+
+        gpu = gpu and torch.cuda.is_available()
+        if self.needs_gpu and not gpu:
+            raise UsageError(
+                "--device cuda: PyTorch finds no GPU that it can use. Install its CUDA build "
+                "and NVIDIA's driver, or leave --device out."
+            )
+        # Beside a GPU, most of the cores are for decoding.
+        torch.set_num_threads(min(threads, 4 if gpu else 8))
+        counter = Counter(self.model, self.method, "cuda" if gpu else "cpu", self.tile_px)
+        return counter, torch.cuda.get_device_name() if gpu else "cpu"
+
+
+@dataclass
+class Receipt:
+    """All that the driver hears of a finished block."""
+
+    device: str = ""
+    pixels: int = 0
+    failures: dict[str, str] = field(default_factory=dict)
+    retries: int = 0
+    peak_gpu_bytes: int = 0
+    seconds: dict[str, float] = field(default_factory=lambda: collections.defaultdict(float))
+
+    def note_retry(self) -> None:
+        self.retries += 1
+
+
+Read = list[tuple[Scene, Any]]
+"""Scenes, each with the ground that it counts."""
+
+
+class Worker:
+    def __init__(self, network: Network, parts: str, claim: str, gpu: bool, threads: int) -> None:
+        self._network, self._parts, self._claim = network, parts, claim
+        self._batch_pixels = CPU_BATCH_PIXELS
+        self._readers = ThreadPoolExecutor(threads, "read")
+        # One thread owns the device. Loading is its first task, so reading starts meanwhile.
+        self._device = ThreadPoolExecutor(1, "count")
+        self._loaded = self._device.submit(self._load, gpu, threads)
+        self._counter_seconds: dict[str, float] = {}
+
+    def ready(self) -> None:
+        """Returns once this worker runs, and sees the same storage as the driver."""
+        if retried(partial(storage.stat, self._claim), self._claim) is None:
+            raise UsageError(
+                f"{storage.parent(self._claim)}: a node of the cluster cannot see this folder. "
+                "Put the imagery and the result on S3, or on a disk that every node mounts."
+            )
+
+    def count(self, block: Block) -> Receipt:
+        """Count a block and store its part."""
+        receipt = Receipt()
+        outcomes = self._count_pieces(block.pieces, receipt)
+        for index, piece in enumerate(block.pieces):
+            if isinstance(outcomes[index], BirdsurveyError):
+                outcomes[index] = self._count_again(piece, receipt)
+        started, path = time.perf_counter(), part_path(self._parts, block.key)
+        retried(partial(write_part, path, outcomes), path, receipt.note_retry)
+        receipt.seconds["write_parts"] = time.perf_counter() - started
+        return receipt
+
+    def close(self) -> None:
+        for threads in (self._readers, self._device):
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def _load(self, gpu: bool, threads: int) -> tuple[Counts, str]:
+        counter, device = self._network.load(gpu, threads)
+        if device != "cpu":
+            self._batch_pixels = GPU_BATCH_PIXELS
+        return counter, device
+
+    def _count_again(self, piece: Piece, receipt: Receipt) -> Outcome:
+        """The outcome of a piece whose first read failed: the fault may have been a passing one."""
+
+        def attempt() -> Outcome:
+            (outcome,) = self._count_pieces([piece], receipt)
+            if isinstance(outcome, BirdsurveyError):
+                raise outcome
+            return outcome
+
+        try:
+            outcome = reading(attempt, piece.image.source, receipt.note_retry)
+        except UnusableError as error:
+            return Outcome.uncounted("unusable", error)
+        except ImageError as error:
+            receipt.failures[piece.image.name] = str(error)
+            return Outcome.uncounted("failed", error)
+        receipt.note_retry()
+        return outcome
+
+    def _count_pieces(self, pieces: Sequence[Piece], receipt: Receipt) -> list[Any]:
+        """For each piece, its Outcome, or the error that reading it raised."""
+        found: list[list[Outcome]] = [[] for _ in pieces]
+        errors: dict[int, BirdsurveyError] = {}
+        batch: list[tuple[int, Scene, Any]] = []
+        pixels = 0
+
+        def flush() -> None:
+            scenes = [scene for _, scene, _ in batch]
+            findings = self._device.submit(self._run, scenes, receipt).result()
+            for (index, _, ground), each in zip(batch, findings, strict=True):
+                found[index].append(Outcome(each, ground))
+            batch.clear()
+
+        with closing(self._read_ahead(pieces, errors.__contains__)) as reads:
+            for index, future in reads:
+                try:
+                    read, seconds = future.result()
+                except (ImageError, StorageError) as error:
+                    errors.setdefault(index, error)
+                    continue
+                receipt.seconds["read"] += seconds
+                for scene, ground in read:
+                    batch.append((index, scene, ground))
+                    pixels += scene.inside.width * scene.inside.height
+                    if pixels >= self._batch_pixels:
+                        flush()
+                        pixels = 0
+        if batch:
+            flush()
+        outcomes = [errors.get(index) or Outcome.join(each) for index, each in enumerate(found)]
+        receipt.pixels += sum(round(o.seen.area) for o in outcomes if isinstance(o, Outcome))
+        return outcomes
+
+    def _read_ahead(
+        self, pieces: Sequence[Piece], failed: Callable[[int], bool]
+    ) -> Generator[tuple[int, Future[tuple[Read, float]]], None, None]:
+        """Reads in order, each with its piece's index. A batch's worth is always under way."""
+        ahead: collections.deque[tuple[int, Future[tuple[Read, float]], int, Reader | None]]
+        ahead = collections.deque()
+        pixels = 0
+
+        def hand_over() -> Iterator[tuple[int, Future[tuple[Read, float]]]]:
+            nonlocal pixels
+            index, future, size, finished = ahead.popleft()
+            pixels -= size
+            yield index, future
+            if finished:
+                finished.close()
+
+        with ExitStack() as readers:
+            for index, piece in enumerate(pieces):
+                reader = readers.enter_context(Reader(piece.image))
+                windows = scene_windows(piece, self._network.tile_px)
+                whole = piece.image.stored == "whole"
+                tasks = [windows] if whole else [[window] for window in windows]
+                for task in tasks:
+                    if failed(index):
+                        break
+                    future = self._readers.submit(_read, reader, task, piece.bird_px)
+                    size = piece.pixels if whole else task[0].width * task[0].height
+                    ahead.append((index, future, size, reader if task is tasks[-1] else None))
+                    pixels += size
+                    while pixels - ahead[0][2] >= self._batch_pixels:
+                        yield from hand_over()
+            while ahead:
+                yield from hand_over()
+
+    def _run(self, scenes: list[Scene], receipt: Receipt) -> list[Findings]:
+        counter, receipt.device = self._loaded.result()
+        findings = counter.count(scenes)
+        for stage, seconds in counter.seconds.items():
+            receipt.seconds[stage] += seconds - self._counter_seconds.get(stage, 0)
+        self._counter_seconds = dict(counter.seconds)
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+            receipt.peak_gpu_bytes = torch.cuda.max_memory_allocated()
+        return findings
+
+
+def _read(reader: Reader, windows: list[Window], bird_px: float | None) -> tuple[Read, float]:
+    started = time.perf_counter()
+    scenes = [reader.scene(window, bird_px) for window in windows]
+    read = [(scene, seen(scene)) for scene in scenes if scene is not None]
+    return read, time.perf_counter() - started
