@@ -1,0 +1,82 @@
+"""`ground.parquet`: in each image's pixels, the ground that was counted and the user's polygons.
+
+A review needs both. They cannot be worked out again without placing a flight anew.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import shapely
+
+from birdsurvey import storage
+from birdsurvey.imagery import Image, Place, Polygons
+from birdsurvey.imagery.bounds import Overlay
+from birdsurvey.results.geoparquet import read_table, write_table
+
+GROUND = "ground.parquet"
+_SCHEMA = pa.schema(
+    [
+        ("image", pa.string()),
+        ("seen_wkb", pa.binary()),
+        ("area_indices", pa.list_(pa.int64())),
+        ("areas_wkb", pa.list_(pa.binary())),
+        ("crs", pa.string()),
+        ("homography", pa.list_(pa.float64())),
+    ]
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Ground:
+    """One counted image."""
+
+    name: str
+    group: str
+    source: str
+    version: str
+    width: int
+    height: int
+    seen: Any
+    place: Place | None = None
+    areas: dict[int, Any] = field(default_factory=dict)
+    """The user's polygons, by `area_index`."""
+
+
+def write_ground(
+    result: str, images: Sequence[Image], seen: Mapping[str, Any], areas: Polygons | None
+) -> None:
+    overlay = Overlay(areas, images) if areas else None
+    rows = []
+    for image in images:
+        if image.name in seen:
+            found = overlay.on(image) if overlay else None
+            rows.append(
+                {
+                    "image": image.name,
+                    "seen_wkb": seen[image.name].wkb,
+                    "area_indices": found[0].tolist() if found else [],
+                    "areas_wkb": shapely.to_wkb(found[1]).tolist() if found else [],
+                    "crs": image.place and image.place.crs,
+                    "homography": image.place and image.place.matrix,
+                }
+            )
+    write_table(storage.join(result, GROUND), pa.Table.from_pylist(rows, _SCHEMA))
+
+
+def read_ground(result: str) -> list[Ground]:
+    """The counted images, in order of name."""
+    facts = ["image", "group", "source", "version", "width", "height"]
+    images = read_table(storage.join(result, "images.parquet"), facts).to_pylist()
+    by_name = {image["image"]: image for image in images}
+    grounds = []
+    for row in read_table(storage.join(result, GROUND)).to_pylist():
+        image = by_name[row["image"]]
+        place = None
+        if row["crs"]:
+            place = Place.of(row["crs"], row["homography"], image["width"], image["height"])
+        areas = dict(zip(row["area_indices"], map(shapely.from_wkb, row["areas_wkb"]), strict=True))
+        seen = shapely.from_wkb(row["seen_wkb"])
+        grounds.append(Ground(*map(image.get, facts), seen, place, areas))  # type: ignore[call-arg]
+    return sorted(grounds, key=lambda ground: ground.name)
