@@ -108,12 +108,13 @@ def _look_in(path: str) -> tuple[str, list[Entry], list[Entry]]:
     kept = [
         entry
         for entry in entries
-        if not entry.path.startswith(densities) and not _hidden(entry.path.removeprefix(path))
+        if not entry.path.startswith(densities) and not hidden(entry.path.removeprefix(path))
     ]
     return path, kept, kept
 
 
-def _hidden(path: str) -> bool:
+def hidden(path: str) -> bool:
+    """Whether a relative path is one that a system or a file server keeps for itself."""
     return any(part.startswith(".") or part in _SYSTEM_FOLDERS for part in path.split("/"))
 
 

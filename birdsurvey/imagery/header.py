@@ -123,7 +123,9 @@ def _raster(
         found = with_sidecars(file, _georeference(dataset))
         colours = choose_colours(dataset, bands, found.nodata, "mask" in file.sidecars)
         block_height, block_width = dataset.block_shapes[0]
-        encoding = Encoding(driver, colours, (block_width, block_height), _sequential(dataset))
+        planar = dataset.tags(ns="IMAGE_STRUCTURE").get("INTERLEAVE") == "BAND"
+        block = (block_width, block_height)
+        encoding = Encoding(driver, colours, block, _sequential(dataset), planar)
         image = Image(file, dataset.width, dataset.height, encoding)
         if dataset.count == 1 and _HEIGHT_MODEL.search(storage.name(file.name).lower()):
             image = replace(image, unusable="it is a model of heights, not a picture")

@@ -28,6 +28,8 @@ class Encoding:
     """The width and height of the pieces that the file is compressed in."""
     sequential: bool
     """True where a row can be reached only by decoding those above it."""
+    planar: bool
+    """True where each band is stored apart."""
 
 
 @dataclass(frozen=True, slots=True)

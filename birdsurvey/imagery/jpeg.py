@@ -28,14 +28,15 @@ def decode_jpeg(file: ImageFile, longest_px: int = 0) -> Rgb:
             height, width, space, _ = simplejpeg.decode_jpeg_header(data)
             if space not in ("CMYK", "YCCK"):
                 least = (0, longest_px) if width > height else (longest_px, 0)
-                return simplejpeg.decode_jpeg(data, min_height=least[0], min_width=least[1])
+                picture = simplejpeg.decode_jpeg(data, min_height=least[0], min_width=least[1])
+                return np.asarray(picture, np.uint8)
             simplejpeg.decode_jpeg(data, "CMYK", min_width=1)  # only to find damage
         except ValueError as warning:
             # Much data left over at the end means that the decoder lost its place.
             padding = _PADDING.search(str(warning))
             if not _HARMLESS.search(str(warning)) or (padding and int(padding[1]) > _MAX_PADDING):
                 raise
-        with JpegImageFile(io.BytesIO(data)) as picture:
-            return np.array(picture.convert("RGB"))
+        with JpegImageFile(io.BytesIO(data)) as lenient:
+            return np.array(lenient.convert("RGB"))
     except (ValueError, OSError, SyntaxError) as error:
         raise damaged(file, str(error).rpartition("(): ")[2]) from error

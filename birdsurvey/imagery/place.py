@@ -75,7 +75,12 @@ class Place:
     def geometry_to_lonlat(self, shapes: Geometry) -> Geometry:
         """One shape or an array of them. A shape that crosses 180° is cut in two there."""
         moved = np.array(shapely.transform(shapes, self._unwrapped), dtype=object, ndmin=1)
-        for index in np.flatnonzero(np.abs(shapely.bounds(moved)[:, ::2]).max(axis=1) > 180):
+        west, _, east, _ = shapely.bounds(moved).T
+        wraps = (east - west > 300) & (east - west < 360)
+        moved[wraps] = shapely.transform(
+            moved[wraps], lambda lon, lat: (lon % 360, lat), interleaved=False
+        )
+        for index in np.flatnonzero(wraps | (west < -180) | (east > 180)):
             moved[index] = _cut_at_180(moved[index])
         return moved if np.ndim(shapes) else moved[0]
 
@@ -115,10 +120,10 @@ class Place:
 _STEPS = np.array([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]])
 
 
-def project(homography: Floats, points: ArrayLike) -> Floats:
+def project(homography: NDArray[np.floating], points: ArrayLike) -> Floats:
     """Points, with x and y on the last axis, moved by a homography."""
     moved = np.asarray(points, float) @ homography[:, :2].T + homography[:, 2]
-    return moved[..., :2] / moved[..., 2:]
+    return np.asarray(moved[..., :2] / moved[..., 2:], float)
 
 
 def warp(homography: Floats, shapes: Geometry) -> Geometry:

@@ -23,6 +23,10 @@ _SHAPEFILE = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 _SIGNATURES = {".gpkg": b"SQLite format 3\0", ".shp": b"\0\0\x27\x0a"}
 _FORMATS = "GeoPackage, GeoJSON, Shapefile, KML or GeoParquet"
 _LONLAT = "EPSG:4326"
+_UNREADABLE = (
+    *(ValueError, KeyError, TypeError, AttributeError, RuntimeError, OSError, SyntaxError),
+    *(zipfile.BadZipFile, shapely.errors.ShapelyError),
+)
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,10 @@ class Polygons:
     name: str
     table: Any
     """A GeoDataFrame of the user's columns, in longitude and latitude or with null geometry."""
-    lonlat: Geometry | None
-    """An array of valid, flat shapes, one for each row."""
-    pixels: Geometry | None
-    """The same in pixels, if that is what the numbers may be."""
+    lonlat: Geometry
+    """An array of valid, flat shapes, one for each row, or None if they are no place on Earth."""
+    pixels: Geometry
+    """The same in pixels, or None unless that is what the numbers may be."""
     drawn_on: tuple[str, ...]
     """For each row, the picture that its `image` or `frame` column names, or nothing."""
 
@@ -45,17 +49,22 @@ class Polygons:
         return self.lonlat is None or (self.pixels is not None and not placed)
 
 
+def read_shapes(path: storage.PathLike) -> Any:
+    """A GeoDataFrame of a file's features. Nothing that the file names is ever followed."""
+    path = storage.absolute(path)
+    try:
+        return _read(path).reset_index(drop=True)
+    except _UNREADABLE as error:
+        raise UsageError(
+            f"{storage.name(path)}: it cannot be read ({error}). Save it as {_FORMATS}."
+        ) from error
+
+
 def read_polygons(path: storage.PathLike) -> Polygons:
-    """The polygons in a file. Nothing that it names is followed, so it need not be trusted."""
     import geopandas
 
-    path = storage.absolute(path)
-    name = storage.name(path)
-    try:
-        table = _read(path).reset_index(drop=True)
-    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError, *_LIBRARY_ERRORS) as e:
-        raise UsageError(f"{name}: it cannot be read ({e}). Save it as {_FORMATS}.") from e
-    table = _only_polygons(name, table)
+    name = storage.name(storage.absolute(path))
+    table = _only_polygons(name, read_shapes(path))
     drawn = _mended(table.geometry.to_numpy())
     west, south, east, north = shapely.total_bounds(drawn)
 
@@ -64,7 +73,7 @@ def read_polygons(path: storage.PathLike) -> Polygons:
         lonlat = _to_lonlat(name, drawn, table.crs)
     else:
         if max(-west, east) <= 360 and max(-south, north) <= 90:
-            lonlat = drawn
+            lonlat = _mended(Place.of(_LONLAT, np.eye(3), 0, 0).geometry_to_lonlat(drawn))
         if lonlat is None or min(east - west, north - south) >= 4:
             # QGIS lays a picture with no georeference below the x axis.
             flip = -1 if north + south < 0 else 1
@@ -77,9 +86,6 @@ def read_polygons(path: storage.PathLike) -> Polygons:
     return Polygons(
         name, geopandas.GeoDataFrame(columns, geometry=shapes), lonlat, pixels, tuple(names)
     )
-
-
-_LIBRARY_ERRORS = (zipfile.BadZipFile, shapely.errors.ShapelyError, OSError, SyntaxError)
 
 
 def _read(path: str) -> Any:
@@ -162,7 +168,7 @@ def _layers(name: str, members: dict[str, bytes]) -> Any:
     import geopandas
     import pandas
 
-    tables = []
+    tables: list[tuple[str, Any]] = []
     with tempfile.TemporaryDirectory() as folder:
         for member, data in members.items():
             Path(folder, member).write_bytes(data)
@@ -176,13 +182,15 @@ def _layers(name: str, members: dict[str, bytes]) -> Any:
             tables += found.items()
     if not tables:
         raise ValueError("it has no layer of shapes")
-    with_polygons = [(layer, table) for layer, table in tables if _has_area(table).any()]
-    if len(with_polygons) <= 1:
-        return (with_polygons or tables)[0][1]
+    # Layers of points are left out where there are polygons.
+    filled = [(layer, table) for layer, table in tables if len(table)]
+    chosen = [(layer, table) for layer, table in filled if _has_area(table).any()] or filled
+    if len(chosen) <= 1:
+        return (chosen or tables)[0][1]
     if not all(member.endswith(".kml") for member in members):  # whose layers are only folders
-        layers = ", ".join(layer for layer, _ in with_polygons)
-        raise UsageError(f"{name}: it has several layers of polygons ({layers}). Save one alone.")
-    return pandas.concat([table for _, table in with_polygons])
+        layers = ", ".join(layer for layer, _ in chosen)
+        raise UsageError(f"{name}: it has several layers ({layers}). Save one alone.")
+    return pandas.concat([table for _, table in chosen])
 
 
 def _check_format(name: str, path: Path, members: dict[str, bytes]) -> None:

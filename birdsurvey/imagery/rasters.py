@@ -1,27 +1,30 @@
 """Opening and reading files through GDAL, with errors that say whether to try again."""
 
 import functools
+import io
 import re
 import threading
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import rasterio
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from birdsurvey import storage
-from birdsurvey.errors import BirdsurveyError, StorageError
+from birdsurvey.errors import BirdsurveyError, ImageError, StorageError
 from birdsurvey.imagery.files import ImageFile, damaged, refusal
 
 T = TypeVar("T")
 
 # The reader keeps decoded pixels itself. GDAL needs room only for the read that is under way.
 _CACHE_BYTES = 128 << 20
-_ATTEMPTS = 3
-_PASSING = re.compile(r"\bHTTP\b|\bcurl\b|Input/output error|Too many open files", re.IGNORECASE)
+_GDAL_ERRORS = (RasterioError, CPLE_BaseError)
+_PASSING = re.compile(
+    r"\bHTTP\b|\bcurl\b|<Error>|token|Input/output error|Too many open files", re.IGNORECASE
+)
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
@@ -36,18 +39,15 @@ class Raster:
 
     def use(self, action: Callable[[Any], T]) -> T:
         """What the action makes of the open dataset."""
-        failures = []
-        while True:
-            try:
-                with self._environment():
-                    return self._borrow(action)
-            except (RasterioError, CPLE_BaseError) as error:
-                failures.append(_cause(error))
-                # A dropped connection reads like a short file. Ask the storage, and try again.
-                self.close()
-                storage.read(self._path, 0, 1)
-                if len(failures) == (_ATTEMPTS if storage.is_s3(self._path) else 1):
-                    raise self._explained(failures) from error
+        try:
+            with self._environment():
+                return self._borrow(action)
+        except _GDAL_ERRORS as error:
+            self.close()  # the handles may hold credentials that have expired
+            if storage.is_s3(self._path) and self._driver != "VRT":
+                return self._use_through_boto3(action)
+            storage.read(self._path, 0, 1)  # which explains a file that is gone
+            raise self._explained(error) from error
 
     def close(self) -> None:
         with self._lock:
@@ -59,7 +59,7 @@ class Raster:
         with self._lock:
             dataset = self._idle.pop() if self._idle else None
         if dataset is None:
-            dataset = self._open()
+            dataset = self._open(storage.gdal_path(self._path))
         try:
             result = action(dataset)
         except BaseException:
@@ -69,8 +69,29 @@ class Raster:
             self._idle.append(dataset)
         return result
 
-    def _open(self) -> Any:
-        dataset = rasterio.open(storage.gdal_path(self._path), driver=self._driver, sharing=False)
+    def _use_through_boto3(self, action: Callable[[Any], T]) -> T:
+        """Slower, but it can tell a dropped connection from a short file, which GDAL cannot."""
+        entry = storage.stat(self._path)
+        if entry is None:
+            raise storage.MissingError(f"{self._path}: it was removed while it was being read.")
+        failures: list[StorageError] = []
+
+        def opener(name: str, mode: str = "rb") -> _Watched:
+            if name != "image":
+                raise FileNotFoundError(name)
+            return _Watched(storage.open_file(entry.path, entry.size, 1 << 20), failures)
+
+        try:
+            with self._environment(), self._open("image", opener=opener) as dataset:
+                result = action(dataset)
+        except _GDAL_ERRORS as error:
+            raise (failures[0] if failures else self._explained(error)) from error
+        if failures:
+            raise failures[0]
+        return result
+
+    def _open(self, path: str, **options: Any) -> Any:
+        dataset = rasterio.open(path, driver=self._driver, sharing=False, **options)
         # GDAL opens the file that this names as soon as it is asked for a mask.
         if self._file.confined and dataset.tags(ns="OVERVIEWS"):
             dataset.close()
@@ -79,16 +100,45 @@ class Raster:
 
     def _environment(self) -> AbstractContextManager[Any]:
         _limit_cache()
-        options: dict[str, Any] = {"GDAL_ERROR_ON_LIBJPEG_WARNING": True}
-        if self._driver != "VRT":  # whose sources may need their own sidecars
+        # Without these, GDAL gives what it could decode of a damaged file, and no error.
+        options: dict[str, Any] = {
+            "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
+            "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
+        }
+        if self._driver == "VRT":  # whose sources may be replaced, and may need their sidecars
+            options["CPL_VSIL_CURL_NON_CACHED"] = "/vsis3/"
+        else:
             options |= {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_PAM_ENABLED": False}
         return storage.gdal_env(self._path, **options)
 
-    def _explained(self, failures: list[str]) -> BirdsurveyError:
-        cause = failures[-1].replace(storage.gdal_path(self._path), storage.name(self._path))
-        if len(set(failures)) > 1 or _PASSING.search(cause.replace(storage.name(self._path), "")):
+    def _explained(self, error: Exception) -> BirdsurveyError:
+        name = storage.name(self._path)
+        cause = re.sub(r"/vsiriopener_\w+/image", "", _cause(error)).replace(self._path, name)
+        if _PASSING.search(cause.replace(name, "")):
             return StorageError(f"{self._file.name}: reading it failed ({cause}). Try again.")
-        return damaged(self._file, cause)
+        if self._driver == "VRT":
+            return ImageError(
+                f"{self._file.name}: it, or a file that it names, cannot be read ({cause}). "
+                "Check those files, or build the VRT again."
+            )
+        return damaged(self._file, cause.strip(": "))
+
+
+class _Watched(io.RawIOBase):
+    """A file that notes its failures, since an exception cannot pass through GDAL."""
+
+    def __init__(self, file: BinaryIO, failures: list[StorageError]) -> None:
+        self._file, self._failures = file, failures
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return b"" if self._failures else self._file.read(size)
+        except StorageError as error:
+            self._failures.append(error)
+            return b""
 
 
 def _cause(error: BaseException) -> str:

@@ -45,7 +45,7 @@ def area_totals(
     import pandas
 
     overlay = Overlay(areas, images)
-    whole_m2 = None if overlay.in_pixels else _true_areas_m2(areas.lonlat)
+    whole_m2 = np.empty(0) if overlay.in_pixels else _true_areas_m2(areas.lonlat)
     sums: dict[tuple[int, str], Floats] = {}
     aligned = {image.group: image.aligned for image in images}
     for image in images:
@@ -56,12 +56,11 @@ def area_totals(
         parts = _parts_seen(shapes, ground)
         counts = _birds_in(shapes, birds.get(image.name, np.empty((0, 2))))
         for row, shape, part, count in zip(rows.tolist(), shapes, parts, counts, strict=True):
-            if part.area > 0 or image.camera:
+            if part.area >= min(shape.area / 2, 1) > 0 or count or image.camera:
                 part_m2 = image.area_m2(part)
-                known = part_m2 is not None and whole_m2 is not None
-                share = part_m2 / whole_m2[row] if known else part.area / shape.area
+                share = part.area / shape.area if part_m2 is None else part_m2 / whole_m2[row]
                 # Photos with no place each show the polygon once, so their shares do not add up.
-                values = np.array([count, share, part_m2, not known], float)
+                values = np.array([count, share, part_m2, part_m2 is None], float)
                 sums[row, image.group] = sums.get((row, image.group), 0) + values
 
     records: list[tuple[Any, ...]] = []
@@ -70,7 +69,7 @@ def area_totals(
         records.append((row, group, count if share else None, coverage, part_m2, aligned[group]))
     only = next(iter(aligned)) if len(aligned) == 1 else None
     unseen = set(range(len(areas.table))) - {row for row, _ in sums}
-    records += [(row, only, None, 0, None if whole_m2 is None else 0, None) for row in unseen]
+    records += [(row, only, None, 0, None if overlay.in_pixels else 0, None) for row in unseen]
     table = pandas.DataFrame(records, columns=list(_AREA_COLUMNS)).astype(_AREA_COLUMNS)
     return table.sort_values("area", kind="stable", ignore_index=True)
 

@@ -23,7 +23,7 @@ def rays(shot: Shot, width: int, height: int) -> Floats:
     right = np.cos(roll) * level + np.sin(roll) * np.cross(ahead, level)
     focal_px = (shot.focal or USUAL_FOCAL) * math.hypot(width, height)
     centred = np.array([[1, 0, -width / 2], [0, 1, -height / 2], [0, 0, focal_px]]) / focal_px
-    return np.column_stack([right, np.cross(ahead, right), ahead]) @ centred
+    return np.asarray(np.column_stack([right, np.cross(ahead, right), ahead]) @ centred, float)
 
 
 def to_ground(poses: Floats) -> Floats:

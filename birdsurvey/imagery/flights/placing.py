@@ -56,7 +56,7 @@ def place_flight(photos: Sequence[Image], altitude_m: float | None, map: Map) ->
     has_height = altitude_m or any(_shot(photo).altitude_m for photo in photos)
     if not has_height and not _gives_scale(gps):
         return list(photos)
-    found = map(photo_features, photos) if len(photos) > 1 else [None]
+    found = map(photo_features, photos)
     broken = [replace(at, fault=f) for at, f in zip(photos, found, strict=True) if type(f) is str]
     sound = [index for index, each in enumerate(found) if not isinstance(each, str)]
     if not sound:
@@ -117,7 +117,7 @@ def _corrected_heights(shots: Sequence[Shot], poses: Floats, matched: NDArray[np
         stated_m = np.array([shot.gps_altitude_m for shot in shots], float)
     offsets_m = (np.exp(poses[:, LOG_HEIGHT]) - stated_m)[matched & ~np.isnan(stated_m)]
     if offsets_m.size:
-        return stated_m + float(np.median(offsets_m))
+        return np.asarray(stated_m + np.median(offsets_m), float)
     return stated_m if relative else np.full_like(stated_m, np.nan)
 
 
