@@ -1,0 +1,218 @@
+"""Which mosaics and photos are one occasion, and that their ground counts once."""
+
+from datetime import datetime, timedelta
+
+import cv2
+import numpy as np
+import pytest
+import rasterio.warp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from birdsurvey import storage
+from birdsurvey.imagery.exif import time_in
+from tests.imagery.fixtures import (
+    arranged,
+    counted,
+    ground,
+    group_totals,
+    save_photo,
+    save_raster,
+    utm,
+    with_birds,
+)
+
+GROUND = ground(900, 600)
+JUNE, JUNE_BIRDS = with_birds(GROUND, 400, seed=1)
+JULY, _ = with_birds(GROUND, 300, seed=2)
+
+
+def tile(path, picture, left, top, right, bottom, **profile):
+    return save_raster(path, picture[top:bottom, left:right], **utm(left, top) | profile)
+
+
+def members(layout):
+    return [group.images for group in layout.groups]
+
+
+def test_overlapping_tiles_are_one_group_and_say_how_much_overlapped(folder):
+    tile(f"{folder}/west.tif", JUNE, 0, 0, 550, 600)
+    tile(f"{folder}/east.tif", JUNE, 350, 0, 900, 600)
+
+    layout = arranged(folder)
+
+    assert (group_totals(layout), layout.total_kind) == ([400], "birds")
+    assert layout.groups[0].overlap == pytest.approx(200 / 1100, abs=0.001)
+    assert "18%" in layout.notes[0]
+    # The seam lies where both tiles show whole birds.
+    assert 20 < layout.images[0].owned.centroid.x - 275 < 80
+
+
+EDGES = st.tuples(st.integers(100, 800), st.integers(100, 500), st.integers(0, 90))
+
+
+@settings(max_examples=12)
+@given(EDGES, st.permutations("abcd"))
+def test_any_cut_into_tiles_counts_each_bird_once(tmp_path_factory, edges, names):
+    (x, y, rim), folder = edges, tmp_path_factory.mktemp("tiles")
+    spans = [(a, b) for a in ((0, x + rim), (x - rim, 900)) for b in ((0, y + rim), (y, 600))]
+    for name, ((left, right), (top, bottom)) in zip(names, spans, strict=True):
+        tile(folder / f"{name}.tif", JUNE, left, top, right, bottom)
+
+    layout = arranged(folder)
+
+    assert group_totals(layout) == [400]
+    assert sum(shape.area for shape in counted(layout)[1].values()) == pytest.approx(
+        540_000, abs=40
+    )
+
+
+@pytest.mark.parametrize("profile", [{}, {"crs": None}, {"mask": GROUND[..., 0] > 0}])
+def test_the_same_file_twice_is_read_once(tmp_path, profile):
+    for name in ("a.tif", "copy/a.tif"):
+        tile(tmp_path / name, JUNE, 0, 0, 900, 600, **profile)
+
+    layout = arranged(tmp_path)
+
+    assert group_totals(layout) == [400]
+    assert layout.images[1].owned.is_empty
+
+
+@pytest.mark.parametrize("masking", ["mask", "nodata"])
+def test_ground_under_the_rim_of_one_tile_is_counted_in_the_other(tmp_path, masking):
+    slant = np.add(*np.ogrid[:600, :900])
+    for name, shown in (("a.tif", slant < 800), ("b.tif", slant > 700)):
+        option = {"mask": shown} if masking == "mask" else {"nodata": 0}
+        save_raster(tmp_path / name, JUNE * shown[..., None], **utm(), **option)
+
+    assert group_totals(arranged(tmp_path)) == [400]
+
+
+def test_a_reprojected_and_recompressed_tile_is_still_the_same_visit(tmp_path):
+    source = tile(tmp_path / "utm.tif", JUNE, 0, 0, 900, 600)
+    with rasterio.open(source) as file, rasterio.vrt.WarpedVRT(file, crs="EPSG:4326") as warped:
+        pixels, place = np.moveaxis(warped.read(), 0, -1), {"transform": warped.transform}
+    options = {"crs": "EPSG:4326", "compress": "jpeg", "mask": pixels.any(axis=2)}
+    save_raster(tmp_path / "degrees.tif", pixels, **place, **options)
+
+    layout = arranged(tmp_path)
+
+    assert len(layout.groups) == 1
+    _, grounds = counted(layout)
+    areas_m2 = [at.area_m2(grounds[at.name]) for at in layout.images if at.name in grounds]
+    assert sum(areas_m2) == pytest.approx(45 * 30, rel=0.005)
+
+
+def test_two_visits_differ_by_their_birds_alone(folder):
+    tile(f"{folder}/a.tif", JUNE, 0, 0, 900, 600)
+    tile(f"{folder}/b.tif", JULY, 0, 0, 900, 600)
+
+    layout = arranged(folder)
+
+    assert (group_totals(layout), layout.total_kind) == ([400, 300], "sightings")
+
+
+@pytest.mark.parametrize("dating", ["name", "tag"])
+def test_two_days_are_two_visits_whatever_their_pixels(tmp_path, dating):
+    for day in (1, 8):
+        name = f"colony_2024-06-0{day}.tif" if dating == "name" else f"{day}.tif"
+        tags = {"TIFFTAG_DATETIME": f"2024:06:0{day} 10:00:00"} if dating == "tag" else None
+        tile(tmp_path / name, JUNE, 0, 0, 900, 600, tags=tags)
+
+    assert group_totals(arranged(tmp_path)) == [400, 400]
+
+
+@pytest.mark.parametrize("separator", ["/", "_"])
+def test_the_touching_tiles_of_two_visits_are_not_mixed(tmp_path, separator):
+    for visit, picture in (("first", JUNE), ("second", JULY)):
+        for left in (0, 300, 600):
+            tile(tmp_path / f"{visit}{separator}x{left}.tif", picture, left, 0, left + 300, 600)
+
+    assert group_totals(arranged(tmp_path)) == [400, 300]
+
+
+def test_colonies_far_apart_in_different_systems_add_up(tmp_path):
+    tile(tmp_path / "a.tif", JUNE, 0, 0, 900, 600)
+    tile(tmp_path / "b.tif", JULY, 0, 0, 900, 600, crs="EPSG:32721")
+
+    layout = arranged(tmp_path)
+
+    assert (group_totals(layout), layout.total_kind) == ([400, 300], "birds")
+
+
+def test_a_broken_tile_takes_no_ground_from_a_sound_one(tmp_path):
+    path = tile(tmp_path / "a.tif", JUNE, 0, 0, 900, 600)
+    storage.write(path, storage.read(path)[:5000])
+    tile(tmp_path / "b.tif", JUNE, 0, 0, 900, 600)
+
+    assert arranged(tmp_path).images[1].owned is None
+
+
+def test_a_height_model_beside_its_mosaic_is_not_a_visit(tmp_path):
+    tile(tmp_path / "ortho.tif", JUNE, 0, 0, 900, 600)
+    tile(tmp_path / "dsm.tif", GROUND[..., 0].astype("f4"), 0, 0, 900, 600)
+
+    layout = arranged(tmp_path)
+
+    assert (group_totals(layout), layout.total_kind) == ([0, 400], "birds")
+    assert "heights" in layout.images[0].unusable
+
+
+@pytest.mark.parametrize(
+    ("group_by", "totals", "kind"),
+    [
+        ("auto", [400, 300], "sightings"),
+        ("folder", [400, 300], "sightings"),
+        ("image", [400, 400, 300], "sightings"),
+        ("all", [400], "birds"),
+    ],
+)
+def test_the_user_can_overrule_the_groups(tmp_path, group_by, totals, kind):
+    for name, picture in (("june/a.tif", JUNE), ("june/b.tif", JUNE), ("later/a.tif", JULY)):
+        tile(tmp_path / name, picture, 0, 0, 900, 600)
+
+    layout = arranged(tmp_path, group_by=group_by)
+
+    assert (group_totals(layout), layout.total_kind) == (totals, kind)
+
+
+def test_a_folder_of_photos_is_one_group_for_each_visit(tmp_path):
+    start = datetime(2024, 6, 1, 10)
+    for number, minutes in enumerate([0, 1, 7, 3000, 3002]):
+        save_photo(
+            tmp_path / f"{number}.jpg", ground(seed=number), start + timedelta(minutes=minutes)
+        )
+
+    first_day = arranged(*[tmp_path / f"{number}.jpg" for number in range(3)])
+    both = arranged(tmp_path)
+
+    assert (len(first_day.groups), first_day.total_kind) == (1, "birds")
+    assert members(both) == [("0.jpg", "1.jpg", "2.jpg"), ("3.jpg", "4.jpg")]
+    assert both.total_kind == "sightings"
+    assert len({group.name for group in both.groups}) == 2
+
+
+def test_photos_that_overlap_but_have_no_place_are_not_added_up(tmp_path):
+    for left in (0, 150, 300):
+        save_photo(tmp_path / f"{left}.jpg", cv2.flip(JUNE[:400, left : left + 600], 0))
+
+    layout = arranged(tmp_path)
+
+    assert (len(layout.groups), layout.total_kind) == (3, "sightings")
+    assert not any(image.camera for image in layout.images)
+
+
+@pytest.mark.parametrize(
+    ("name", "time"),
+    [
+        ("20200520_194550_01.jpg", datetime(2020, 5, 20, 19, 45, 50)),
+        ("DJI_20240601101502_0001_V.JPG", datetime(2024, 6, 1, 10, 15, 2)),
+        ("2023-01-02/cam 2024-06-01T10-15.jpg", datetime(2024, 6, 1, 10, 15)),
+        ("2024_06_01/IMG_0001.JPG", datetime(2024, 6, 1)),
+        ("tile_20241399.tif", None),
+        ("x2020052012345678901.tif", None),
+        ("01-06-2024.jpg", None),
+    ],
+)
+def test_only_a_plain_date_is_read_from_a_name(name, time):
+    assert time_in(name) == time
