@@ -100,6 +100,11 @@ class Image:
         return "rows" if in_rows else "tiles"
 
     @property
+    def sequential(self) -> bool:
+        """True where each Reader must decode its way down from the top: PNG, or one strip."""
+        return self.encoding is not None and self.encoding.sequential
+
+    @property
     def frame(self) -> Geometry:
         """The image's rectangle in pixels, with corners enough to bend with a projection."""
         return shapely.box(0, 0, self.width, self.height).segmentize(4096 + self.width / 16)

@@ -20,7 +20,7 @@ from birdsurvey.imagery.files import ImageFile, damaged, refusal
 T = TypeVar("T")
 
 # The reader keeps decoded pixels itself. GDAL needs room only for the read that is under way.
-_CACHE_BYTES = 128 << 20
+_CACHE_BYTES = 48 << 20
 _GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 _PASSING = re.compile(
     r"\bHTTP\b|\bcurl\b|<Error>|token|Input/output error|Too many open files", re.IGNORECASE
