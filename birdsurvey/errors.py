@@ -13,6 +13,10 @@ class UsageError(BirdsurveyError):
     exit_status = 2
 
 
+class ClusterError(UsageError):
+    """The Ray cluster cannot be reached, or cannot run what was asked of it."""
+
+
 class ImageError(BirdsurveyError):
     """One image cannot be read. It fails alone, and trying again would not help."""
 

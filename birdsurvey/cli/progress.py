@@ -20,7 +20,7 @@ def pixel_progress() -> Iterator[Callable[[int, int], None]]:
     bar = Progress(*columns, TextColumn("{task.description}"), console=console, transient=True)
     task = bar.add_task("", total=None)
     start: tuple[float, int] | None = None
-    logged = 0.0
+    logged = time.monotonic()
 
     def update(done: int, total: int) -> None:
         nonlocal start, logged

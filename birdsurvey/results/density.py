@@ -40,14 +40,14 @@ def stitched(density: Records, width: int, height: int) -> tuple[NDArray[np.floa
 def write_density(result: str, image: Image, density: Records) -> None:
     raster, step = stitched(density, image.width, image.height)
     place = image.place if image.place and image.place.affine else None
-    to_place = place.affine if place else rasterio.Affine.identity()
+    a, b, c, d, e, f = (place.affine if place else rasterio.Affine.identity())[:6]
     profile = {
         "width": raster.shape[1],
         "height": raster.shape[0],
         "count": 1,
         "dtype": "float32",
         "crs": place.crs if place else None,
-        "transform": to_place * rasterio.Affine.scale(step),
+        "transform": rasterio.Affine(a * step, b * step, c, d * step, e * step, f),
     }
     # Built in memory, since GDAL only logs a write that a full disk cuts short.
     with rasterio.MemoryFile() as file:

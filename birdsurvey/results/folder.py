@@ -14,7 +14,8 @@ from birdsurvey.results.record import RECORD, Record
 
 WORK = ".birdsurvey"
 """The folder of an unfinished count."""
-FILES = (*(f"{n}.parquet" for n in ("images", "cells", "birds", "areas", "series")), "report.html")
+_TABLES = ("images", "cells", "birds", "areas", "series", "ground")
+FILES = (*(f"{table}.parquet" for table in _TABLES), "report.html")
 """What a count writes beside the record and the rasters. A review's files are not among them."""
 
 

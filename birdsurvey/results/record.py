@@ -68,6 +68,8 @@ class Record(_Open):
     status: Literal["complete", "partial"]
     total: int
     total_kind: Literal["birds", "sightings"]
+    estimate: Any = None
+    """For the whole survey, once it is reviewed."""
     target: str
     groups: list[GroupTotal]
     images: ImageCounts

@@ -54,7 +54,7 @@ def _group(group: GroupTotal) -> str:
 
 def _areas(survey: Survey) -> list[str]:
     table = read_table(survey.table_path("areas"))
-    names = _area_names(table)
+    names = area_names(table)
     lines = []
     for row in table.select(["area_index", "group", "count", "coverage"]).to_pylist():
         where = f", in {row['group']}" if row["group"] and len(survey.groups) > 1 else ""
@@ -65,7 +65,7 @@ def _areas(survey: Survey) -> list[str]:
 
 
 def _peaks(survey: Survey) -> list[str]:
-    names = _area_names(read_table(survey.table_path("areas"))) if survey.has("areas") else {}
+    names = area_names(read_table(survey.table_path("areas"))) if survey.has("areas") else {}
     lines = []
     for row in read_table(survey.table_path("series")).to_pylist():
         where = [row["camera"], names.get(row["area"]), row["day"]]
@@ -77,7 +77,7 @@ def _peaks(survey: Survey) -> list[str]:
     return lines
 
 
-def _area_names(table: pa.Table) -> dict[int, Any]:
+def area_names(table: pa.Table) -> dict[int, Any]:
     """Each polygon goes by the user's `name`, or else their first column, or else its number."""
     theirs = table.column_names[: table.column_names.index("group")]
     indices = table["area_index"].to_pylist()

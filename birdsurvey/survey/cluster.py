@@ -12,7 +12,7 @@ from typing import Any
 from unittest import mock
 from urllib.parse import urlsplit
 
-from birdsurvey.errors import UsageError
+from birdsurvey.errors import ClusterError
 
 _EMBEDDED_VARIABLES = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -45,11 +45,10 @@ def connected(address: str | None = None, **embedded: Any) -> Iterator[None]:
         return
     address = address or os.environ.get("RAY_ADDRESS") or "local"
     with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
         stack.callback(ray.shutdown, wait_for_processes=True)
         # Under `uv run`, Ray would upload the working folder and install it again for each worker.
-        with mock.patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+        hook = mock.patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
+        with hook, _keeping_sigterm():
             if address == "local":
                 _start(embedded)
             else:
@@ -76,6 +75,15 @@ def bare_nodes(logs: bool = True) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """Ray replaces the program's handler with one that prints a stack trace."""
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    if callable(handler) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
+
+
 def _start(options: dict[str, Any]) -> None:
     import ray
 
@@ -88,7 +96,7 @@ def _join(address: str) -> None:
     import ray
 
     if address.startswith(("http://", "https://", "ray://")):
-        raise UsageError(
+        raise ClusterError(
             f"{address} is not a head node's HOST:PORT. To count on a cluster from outside it, "
             "use `birdsurvey submit` with the address of its Jobs API."
         )
@@ -101,11 +109,11 @@ def _join(address: str) -> None:
             socket.create_connection((url.hostname, url.port), timeout=10).close()
         ray.init(address, logging_level=logging.ERROR)
     except ray.exceptions.AuthenticationError as error:
-        raise UsageError(
+        raise ClusterError(
             f"The Ray cluster at {address} wants its token. Set RAY_AUTH_TOKEN to it."
         ) from error
     except (OSError, ValueError) as error:
-        raise UsageError(
+        raise ClusterError(
             f"Cannot reach a Ray cluster at {address}: {error}. "
             "Check the address and RAY_AUTH_TOKEN, or use --ray local."
         ) from error

@@ -40,8 +40,8 @@ class Dispatcher:
     """A block whose worker dies is a suspect. Suspects run alone, to find the image at fault."""
 
     def __init__(self, fleet: Fleet, blocks: Iterable[Block]) -> None:
-        self.crashed: dict[str, str] = {}
-        """Why each image failed that kept killing its worker."""
+        self.crashed: set[str] = set()
+        """The images that kept killing their worker."""
         self.deaths = 0
         self.most_workers = 0
         self._fleet = fleet
@@ -137,10 +137,7 @@ class Dispatcher:
                 self._give_up(block.pieces[0].image.name)
 
     def _give_up(self, name: str) -> None:
-        self.crashed[name] = (
-            f"{name}: counting it crashed the worker every time. The file may be damaged, or too "
-            "large for the memory. Save it again as a tiled GeoTIFF."
-        )
+        self.crashed.add(name)
         for blocks in (self._waiting, self._suspects):
             others = [block for block in blocks if block.pieces[0].image.name != name]
             blocks.clear()

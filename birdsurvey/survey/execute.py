@@ -33,11 +33,11 @@ class Execution:
     finished: list[Block] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
     """Why each image could not be read in this run. Its part says so too."""
-    crashed: dict[str, str] = field(default_factory=dict)
-    """The same for images that kept killing their worker. These lack some of their parts."""
+    crashed: set[str] = field(default_factory=set)
+    """The images that kept killing their worker. These lack some of their parts."""
     work: Work = field(default_factory=Work)
 
-    def run(self, blocks: Sequence[Block], progress: Progress, after_crash: bool) -> None:
+    def run(self, blocks: Sequence[Block], progress: Progress) -> None:
         """Leave a part on storage for every block, except those of images that crash workers."""
         todo = self._not_done(blocks)
         self.work.resumed_blocks = len(self.finished)
@@ -45,8 +45,7 @@ class Execution:
             log.info("Resuming: %d blocks are already counted.", len(self.finished))
         total, left = (sum(block.pixels for block in each) for each in (blocks, todo))
         progress(total - left, total)
-        # After a crash, a file may be to blame, and only Ray's workers can outlive it.
-        alone = not (self.spread.on_ray or after_crash or (self.settings.workers or 1) > 1)
+        alone = not self.spread.on_ray and (self.settings.workers or 1) == 1
         if todo:
             receipts = self._here(todo) if alone and left <= FEW_PIXELS else self._on_ray(todo)
             with closing(receipts):

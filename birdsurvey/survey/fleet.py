@@ -6,7 +6,7 @@ from typing import Any
 
 import ray
 
-from birdsurvey.errors import UsageError
+from birdsurvey.errors import ClusterError
 from birdsurvey.settings import Settings
 from birdsurvey.survey.worker import Network, Worker
 
@@ -33,7 +33,7 @@ class Fleet:
         self.depth = 3 if self.gpu else 2
         """How many blocks an actor holds, so that it never waits for the next."""
         if self.gpu and gpus < (self._workers or 1):
-            raise UsageError(
+            raise ClusterError(
                 f"This count needs {self._workers or 1} GPU(s), one per worker, and the cluster "
                 f"can have {gpus:g}. Lower --workers, or use --device cpu."
             )
@@ -79,7 +79,7 @@ _Actor: Any = ray.remote(_RayWorker)
 def _actor_cpus(present: Nodes, possible: Nodes, workers: int | None) -> float:
     sizes = [node["CPU"] for node, _ in [*present, *possible] if node.get("CPU")]
     if not sizes:
-        raise UsageError("The Ray cluster has no CPUs to count with. Add a node that has some.")
+        raise ClusterError("The Ray cluster has no CPUs to count with. Add a node that has some.")
     smallest = min(sizes)
     if workers:
         nodes = max(sum(n for node, n in kinds if node.get("CPU")) for kinds in (present, possible))

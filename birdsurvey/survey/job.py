@@ -24,7 +24,9 @@ from birdsurvey.imagery import (
     read_polygons,
 )
 from birdsurvey.models.file import ModelFile
+from birdsurvey.results.finish import finish
 from birdsurvey.results.folder import ResultFolder
+from birdsurvey.results.previews import preview_steps
 from birdsurvey.results.record import Model, Record, Work
 from birdsurvey.results.survey import Survey
 from birdsurvey.results.tables import ImageRow
@@ -91,7 +93,7 @@ class Job:
             claim = stack.enter_context(Claim(folder.work))
             if record := folder.check(self._listing.files, self._fingerprint, settings.overwrite):
                 return Survey(folder.path, record)
-            spread = stack.enter_context(Spread(settings.ray))
+            spread = stack.enter_context(Spread(settings.ray, isolated=claim.taken_over))
             every_part = storage.join(folder.work, "parts")
             recipe = digest([self._fingerprint, self.network.tile_px, version("birdsurvey")])
             parts = storage.join(every_part, recipe)
@@ -99,30 +101,43 @@ class Job:
             with self._timed("plan"):
                 layout, uncounted = self._arrange(spread)
                 images = [image for image in layout.images if image.name not in uncounted]
-                blocks = plan_blocks(images, [self._bird_px(image) for image in images])
+                sizes = [self._bird_px(image) for image in images]
+                blocks = plan_blocks(images, sizes, preview_steps(images))
             with self._timed("count"):
                 execution = Execution(settings, self.network, parts, claim.path, spread)
-                execution.run(blocks, progress or (lambda *_: None), claim.taken_over)
-            for image in images:
-                if error := execution.crashed.get(image.name):
-                    uncounted[image.name] = ImageRow(image, "failed", error)
-            with self._timed("write"):
-                self._check_unchanged()
-                self._check_some_can_be_read(_errors(uncounted) | execution.unreadable)
-                retried(claim.confirm, claim.path)
-                retried(partial(folder.clear, [image.name for image in images]), folder.path)
-                joiner = Joiner(folder.path, parts, self.network.model.card, settings.method)
-                areas = self._polygons["areas"]
-                rows = joiner.write(layout.images, execution.finished, uncounted, areas, spread)
-            survey = Survey(folder.path, self._record(layout, rows, execution.work))
-            retried(partial(folder.seal, survey.record), folder.path)
+                execution.run(blocks, progress or (lambda *_: None))
+            uncounted |= {at.name: _crashed(at) for at in images if at.name in execution.crashed}
+            self._check_unchanged()
+            self._check_some_can_be_read(_errors(uncounted) | execution.unreadable)
+            retried(claim.confirm, claim.path)
+            record = self._write(layout, uncounted, execution)
             retried(partial(storage.delete_folder, every_part), folder.path)
-            return survey
+            return Survey(folder.path, record)
+
+    def _write(
+        self, layout: Layout, uncounted: dict[str, ImageRow], execution: Execution
+    ) -> Record:
+        """Replace what was in the folder by the whole result."""
+        folder, areas = self._folder, self._polygons["areas"]
+        with self._timed("write"):
+            retried(partial(folder.clear, [image.name for image in layout.images]), folder.path)
+            joiner = Joiner(
+                folder.path, execution.parts, self.network.model.card, self._settings.method
+            )
+            joined = joiner.write(
+                layout.images, execution.finished, uncounted, areas, execution.spread
+            )
+        record = self._record(layout, joined.rows, execution.work)
+        with self._timed("report"):
+            record = finish(folder.path, record, layout.images, joined.seen, joined.samples, areas)
+        record.timings = self._clock()
+        retried(partial(folder.seal, record), folder.path)
+        return record
 
     def _arrange(self, spread: Spread) -> tuple[Layout, dict[str, ImageRow]]:
         """The images in their groups, and the rows of those that will not be counted."""
         settings = self._settings
-        described = spread.map(partial(_describe, settings.bands), self._listing.files)
+        described = spread.map(partial(_describe, settings.bands), self._listing.files, _crashed)
         uncounted = {each.image.name: each for each in described if isinstance(each, ImageRow)}
         self._check_some_can_be_read(_errors(uncounted))
         layout = arrange(
@@ -147,7 +162,7 @@ class Job:
     def _check_some_can_be_read(self, errors: dict[str, str]) -> None:
         if len(errors) == len(self._listing.files):
             lead = f"None of the {len(errors):,} images can be read. " if len(errors) > 1 else ""
-            raise BirdsurveyError(f"{lead}{errors[min(errors)]}")
+            raise ImageError(f"{lead}{errors[min(errors)]}")
 
     def _check_unchanged(self) -> None:
         """Blocks from two versions of one file would add up to a count of neither."""
@@ -165,7 +180,6 @@ class Job:
         if raw := self._listing.raw:
             names = ", ".join(raw[:5]) + (f" and {len(raw) - 5:,} more" if raw[5:] else "")
             notes.append(f"Camera RAW files were not counted: {names}.")
-        total_s = round(time.perf_counter() - self._started, 3)
         return Record(
             **totals(layout, rows),
             target=self._settings.target,
@@ -176,9 +190,12 @@ class Job:
             model=self._model,
             versions={name: version(name) for name in _LIBRARIES},
             finished_at=datetime.now(UTC),
-            timings=self._timings | {"total": total_s},
+            timings=self._clock(),
             work=work,
         )
+
+    def _clock(self) -> dict[str, float]:
+        return self._timings | {"total": round(time.perf_counter() - self._started, 3)}
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:
@@ -199,6 +216,14 @@ def _describe(bands: tuple[int, ...] | None, file: ImageFile) -> Image | ImageRo
         return reading(partial(describe, file, bands), file.source)
     except ImageError as error:
         return ImageRow(file, "failed", str(error))
+
+
+def _crashed(image: Image | ImageFile) -> ImageRow:
+    error = (
+        f"{image.name}: reading it crashed the worker every time. The file may be damaged, or too "
+        "large for the memory. Save it again as a tiled GeoTIFF."
+    )
+    return ImageRow(image, "failed", error)
 
 
 def _errors(rows: dict[str, ImageRow]) -> dict[str, str]:

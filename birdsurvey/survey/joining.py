@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from birdsurvey import storage
 from birdsurvey.counting.birds import tally
-from birdsurvey.counting.scene import Tally
+from birdsurvey.counting.scene import Records, Tally
 from birdsurvey.imagery import Image, Polygons, area_totals, seam_birds, series
 from birdsurvey.models.card import Card
 from birdsurvey.results import tables
@@ -36,13 +36,20 @@ class _Bundle:
     parts: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Joined:
-    rows: list[ImageRow]
-    cells: pa.Table
-    birds: pa.Table
-    xy: dict[str, Any]
-    seen: dict[str, Any]
+@dataclass
+class Joined:
+    """What became of some images, and by name, what is known of each that was counted."""
+
+    rows: list[ImageRow] = field(default_factory=list)
+    xy: dict[str, Any] = field(default_factory=dict)
+    seen: dict[str, Any] = field(default_factory=dict)
+    samples: dict[str, Records] = field(default_factory=dict)
+
+    def add(self, other: "Joined") -> None:
+        self.rows += other.rows
+        self.xy |= other.xy
+        self.seen |= other.seen
+        self.samples |= other.samples
 
 
 @dataclass(frozen=True)
@@ -59,35 +66,31 @@ class Joiner:
         uncounted: Mapping[str, ImageRow],
         areas: Polygons | None,
         spread: Spread,
-    ) -> list[ImageRow]:
-        """Write everything but the record. Returns what became of each image, in order of name."""
-        rows = list(uncounted.values())
-        xy: dict[str, Any] = {}
-        seen: dict[str, Any] = {}
+    ) -> Joined:
+        """Write the rasters and the tables."""
+        joined = Joined(list(uncounted.values()))
         bundles = self._bundles([image for image in images if image.name not in uncounted], blocks)
         with (
             table_writer(self._path("cells"), tables.CELLS) as add_cells,
             table_writer(self._path("birds"), tables.BIRDS) as add_birds,
         ):
-            for joined in spread.stream(self._join_patiently, bundles, len(images)):
-                rows += joined.rows
-                add_cells(joined.cells)
-                add_birds(joined.birds)
-                if areas:
-                    xy |= joined.xy
-                    seen |= joined.seen
+            for some, cells, birds in spread.stream(self._join_patiently, bundles, len(images)):
+                joined.add(some)
+                add_cells(cells)
+                add_birds(birds)
+        rows = joined.rows
         rows.sort(key=lambda row: row.image.name)
         with table_writer(self._path("images"), tables.IMAGES) as add_images:
             for start in range(0, len(rows), _IMAGES_AT_ONCE):
                 add_images(tables.image_table(rows[start : start + _IMAGES_AT_ONCE]))
-        totals = area_totals(areas, images, xy, seen) if areas else None
+        totals = area_totals(areas, images, joined.xy, joined.seen) if areas else None
         if areas:
             write_table(self._path("areas"), area_table(areas.table, totals))
         if any(image.camera for image in images):
             counts = {row.image.name: row.count for row in rows if row.count is not None}
             days = pa.Table.from_pandas(series(images, counts, totals), preserve_index=False)
             write_table(self._path("series"), days)
-        return rows
+        return joined
 
     def _bundles(self, images: Sequence[Image], blocks: Iterable[Block]) -> list[_Bundle]:
         names = {image.name for image in images}
@@ -102,27 +105,29 @@ class Joiner:
         bundles |= {image.name: _Bundle([image]) for image in images if image.name in names}
         return [bundles[name] for name in sorted(bundles)]
 
-    def _join_patiently(self, bundle: _Bundle) -> _Joined:
+    def _join_patiently(self, bundle: _Bundle) -> tuple[Joined, pa.Table, pa.Table]:
         return retried(partial(self._join, bundle), self.result)
 
-    def _join(self, bundle: _Bundle) -> _Joined:
+    def _join(self, bundle: _Bundle) -> tuple[Joined, pa.Table, pa.Table]:
         outcomes = collections.defaultdict(list)
         for part in read_parts(bundle.parts):
             for image, outcome in zip(bundle.images, part, strict=True):
                 outcomes[image.name].append(outcome)
-        rows, tallies, xy, seen = [], [], {}, {}
+        joined, tallies = Joined(), []
         for image in bundle.images:
             outcome = Outcome.join(outcomes.pop(image.name, []))
             if outcome.error:
-                rows.append(ImageRow(image, outcome.status, outcome.error))
+                joined.rows.append(ImageRow(image, outcome.status, outcome.error))
                 continue
             whole = tally(outcome.findings, self.card)
             write_density(self.result, image, whole.density)
             tallies.append((image, replace(whole, density=whole.density[:0].copy())))
-            xy[image.name] = np.column_stack([whole.birds["x"], whole.birds["y"]])
-            seen[image.name] = outcome.seen
-            rows.append(self._row(image, whole, xy[image.name], outcome.seen))
-        return _Joined(rows, tables.cell_table(tallies), tables.bird_table(tallies), xy, seen)
+            xy = np.column_stack([whole.birds["x"], whole.birds["y"]])
+            joined.rows.append(self._row(image, whole, xy, outcome.seen))
+            joined.xy[image.name], joined.seen[image.name] = xy, outcome.seen
+            if len(outcome.samples):
+                joined.samples[image.name] = outcome.samples
+        return joined, tables.cell_table(tallies), tables.bird_table(tallies)
 
     def _row(self, image: Image, whole: Tally, xy: Any, seen: Any) -> ImageRow:
         sums = {

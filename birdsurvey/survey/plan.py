@@ -5,7 +5,7 @@ The plan depends on the images alone, so that a job can resume on other hardware
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +24,7 @@ class Piece:
     image: Image
     window: Window
     bird_px: float | None
+    preview_step_px: int
 
     @property
     def pixels(self) -> int:
@@ -43,8 +44,9 @@ class Block:
     @cached_property
     def key(self) -> str:
         """Changes with anything about the images that could change the findings."""
-        facts = [(p.image.source, p.image.fingerprint, p.window, p.bird_px) for p in self.pieces]
-        return digest(facts)
+        return digest(
+            [(p.image.fingerprint, p.window, p.bird_px, p.preview_step_px) for p in self.pieces]
+        )
 
     def split(self) -> list["Block"]:
         return [Block((piece,)) for piece in self.pieces]
@@ -54,7 +56,9 @@ def digest(facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 
 
-def plan_blocks(images: Sequence[Image], bird_px: Sequence[float | None]) -> list[Block]:
+def plan_blocks(
+    images: Sequence[Image], bird_px: Sequence[float | None], preview_steps: Mapping[str, int]
+) -> list[Block]:
     """Blocks that hold each wanted pixel of the images once."""
     side = block_side_px(sum(image.width * image.height for image in images))
     blocks: list[Block] = []
@@ -62,7 +66,8 @@ def plan_blocks(images: Sequence[Image], bird_px: Sequence[float | None]) -> lis
     gathered = 0
     for image, size in zip(images, bird_px, strict=True):
         windows = _block_windows(image, side)
-        pieces = [Piece(image, window, size) for window in windows if image.wants(window)]
+        step = preview_steps.get(image.name, 0)
+        pieces = [Piece(image, window, size, step) for window in windows if image.wants(window)]
         if len(pieces) != 1:
             blocks += [Block((piece,)) for piece in pieces]
             continue

@@ -5,7 +5,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NoReturn, TypeVar
 
 from birdsurvey.errors import BirdsurveyError
 from birdsurvey.survey import cluster
@@ -19,12 +20,15 @@ _CHUNK = 256
 
 
 class Spread(ExitStack):
-    """Parallel maps, and a Ray connection that is made when first needed and closed on exit."""
+    """Parallel maps, and a Ray connection that is made when first needed and closed on exit.
 
-    def __init__(self, address: str | None) -> None:
+    With `isolated`, this process opens no image: one of them may have killed the last job.
+    """
+
+    def __init__(self, address: str | None, isolated: bool = False) -> None:
         super().__init__()
-        self._address = address
-        self.on_ray = bool(address) or cluster.in_use()
+        self._address, self._isolated = address, isolated
+        self.on_ray = bool(address) or isolated or cluster.in_use()
         self._connected = False
 
     def connect(self) -> None:
@@ -32,21 +36,38 @@ class Spread(ExitStack):
             self.enter_context(cluster.connected(self._address, log_to_driver=False))
             self.on_ray = self._connected = True
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """The function of each item, in order. Each item is about one image's work."""
+    def map(
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        crashed: Callable[[Item], Result] | None = None,
+    ) -> list[Result]:
+        """The function of each item, in order. Each item is about one image's work.
+
+        `crashed` gives the result for an item that keeps killing its Ray worker.
+        """
         every = list(items)
-        if len(every) < MANY_IMAGES:
+        if len(every) < MANY_IMAGES and not self._isolated:
             return _in_threads(function, every)
-        size = min(_CHUNK, len(every) // 16)
-        chunks = [(function, every[at : at + size]) for at in range(0, len(every), size)]
-        return [result for results in self._on_ray(_in_threads, chunks) for result in results]
+        size = min(_CHUNK, len(every) // 16 + 1)
+        chunks = [every[at : at + size] for at in range(0, len(every), size)]
+        each = partial(_in_threads, function)
+
+        def halves(chunk: list[Item]) -> list[Result]:
+            if len(chunk) == 1:
+                return [(crashed or _give_up)(chunk[0])]
+            middle = len(chunk) // 2
+            first, second = self._on_ray(each, [chunk[:middle], chunk[middle:]], halves)
+            return first + second
+
+        return [result for results in self._on_ray(each, chunks, halves) for result in results]
 
     def stream(
         self, function: Callable[[Item], Result], items: Sequence[Item], images: int
     ) -> Iterator[Result]:
         """The same for large results, few of which are in memory at once."""
         if images >= MANY_IMAGES:
-            yield from self._on_ray(function, [(item,) for item in items])
+            yield from self._on_ray(function, items, _give_up)
             return
         threads = ThreadPoolExecutor(cpu_count())
         try:
@@ -56,23 +77,41 @@ class Spread(ExitStack):
             threads.shutdown(cancel_futures=True)
 
     def _on_ray(
-        self, function: Callable[..., Result], calls: list[tuple[Any, ...]]
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        crashed: Callable[[Item], Result],
     ) -> Iterator[Result]:
         import ray
+        from ray.exceptions import RayError, RayTaskError
 
         self.connect()
-        task: Any = ray.remote(function)
+        task: Any = ray.remote(max_retries=2)(_call)
         width = 2 * int(max(ray.cluster_resources().get("CPU", 0), 4))
-        for call in _ahead((task.remote(*arguments) for arguments in calls), width):
+        for item, call in _ahead(((item, task.remote(function, item)) for item in items), width):
             try:
-                yield ray.get(call)
-            except ray.exceptions.RayTaskError as error:
+                result = ray.get(call)
+            except RayTaskError as error:
                 raise error.cause if isinstance(error.cause, BirdsurveyError) else error from None
+            except RayError:
+                result = crashed(item)
+            yield result
 
 
 def cpu_count() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _call(function: Callable[[Item], Result], item: Item) -> Result:
+    return function(item)
+
+
+def _give_up(item: object) -> NoReturn:
+    name = getattr(item, "name", "The count")
+    raise BirdsurveyError(
+        f"{name}: Ray's workers keep dying. They may be short of memory, or a file may be damaged."
+    )
 
 
 def _in_threads(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:

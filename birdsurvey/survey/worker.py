@@ -14,10 +14,11 @@ from functools import partial
 from typing import Any, Protocol
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import Findings, Method, Scene, Window
-from birdsurvey.errors import BirdsurveyError, ImageError, StorageError, UsageError
+from birdsurvey.counting.scene import Findings, Method, Records, Scene, Window
+from birdsurvey.errors import BirdsurveyError, ClusterError, ImageError, StorageError
 from birdsurvey.imagery import Reader, UnusableError, seen
 from birdsurvey.models.file import ModelFile
+from birdsurvey.results.previews import sample
 from birdsurvey.survey.parts import Outcome, part_path, write_part
 from birdsurvey.survey.plan import Block, Piece, scene_windows
 from birdsurvey.survey.retry import reading, retried
@@ -52,7 +53,7 @@ class Network:
 
         gpu = gpu and torch.cuda.is_available()
         if self.needs_gpu and not gpu:
-            raise UsageError(
+            raise ClusterError(
                 "--device cuda: PyTorch finds no GPU that it can use. Install its CUDA build "
                 "and NVIDIA's driver, or leave --device out."
             )
@@ -77,8 +78,8 @@ class Receipt:
         self.retries += 1
 
 
-Read = list[tuple[Scene, Any]]
-"""Scenes, each with the ground that it counts."""
+Read = list[tuple[Scene, Any, Records]]
+"""Scenes, each with the ground that it counts and its samples."""
 
 
 class Worker:
@@ -94,7 +95,7 @@ class Worker:
     def ready(self) -> None:
         """Returns once this worker runs, and sees the same storage as the driver."""
         if retried(partial(storage.stat, self._claim), self._claim) is None:
-            raise UsageError(
+            raise ClusterError(
                 f"{storage.parent(self._claim)}: a node of the cluster cannot see this folder. "
                 "Put the imagery and the result on S3, or on a disk that every node mounts."
             )
@@ -144,14 +145,14 @@ class Worker:
         """For each piece, its Outcome, or the error that reading it raised."""
         found: list[list[Outcome]] = [[] for _ in pieces]
         errors: dict[int, BirdsurveyError] = {}
-        batch: list[tuple[int, Scene, Any]] = []
+        batch: list[tuple[int, Scene, Any, Records]] = []
         pixels = 0
 
         def flush() -> None:
-            scenes = [scene for _, scene, _ in batch]
+            scenes = [scene for _, scene, *_ in batch]
             findings = self._device.submit(self._run, scenes, receipt).result()
-            for (index, _, ground), each in zip(batch, findings, strict=True):
-                found[index].append(Outcome(each, ground))
+            for (index, _, ground, samples), each in zip(batch, findings, strict=True):
+                found[index].append(Outcome(each, ground, samples))
             batch.clear()
 
         with closing(self._read_ahead(pieces, errors.__contains__)) as reads:
@@ -162,8 +163,8 @@ class Worker:
                     errors.setdefault(index, error)
                     continue
                 receipt.seconds["read"] += seconds
-                for scene, ground in read:
-                    batch.append((index, scene, ground))
+                for scene, ground, samples in read:
+                    batch.append((index, scene, ground, samples))
                     pixels += scene.inside.width * scene.inside.height
                     if pixels >= self._batch_pixels:
                         flush()
@@ -199,7 +200,7 @@ class Worker:
                 for task in tasks:
                     if failed(index):
                         break
-                    future = self._readers.submit(_read, reader, task, piece.bird_px)
+                    future = self._readers.submit(_read, reader, task, piece)
                     size = piece.pixels if whole else task[0].width * task[0].height
                     ahead.append((index, future, size, reader if task is tasks[-1] else None))
                     pixels += size
@@ -219,8 +220,8 @@ class Worker:
         return findings
 
 
-def _read(reader: Reader, windows: list[Window], bird_px: float | None) -> tuple[Read, float]:
+def _read(reader: Reader, windows: list[Window], piece: Piece) -> tuple[Read, float]:
     started = time.perf_counter()
-    scenes = [reader.scene(window, bird_px) for window in windows]
-    read = [(scene, seen(scene)) for scene in scenes if scene is not None]
+    scenes = [reader.scene(window, piece.bird_px) for window in windows]
+    read = [(scene, seen(scene), sample(scene, piece.preview_step_px)) for scene in scenes if scene]
     return read, time.perf_counter() - started

@@ -1,0 +1,62 @@
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from birdsurvey import storage
+from birdsurvey.survey import claim
+from birdsurvey.survey.claim import BusyError, Claim
+from tests.doubles import count_dots, dotted, places
+
+
+@pytest.fixture(autouse=True)
+def quick_heart(monkeypatch):
+    monkeypatch.setattr(claim, "BEAT_SECONDS", 0.05)
+
+
+def test_a_second_job_with_the_same_out_is_refused_and_the_first_finishes(folder):
+    truth = dotted(f"{folder}/a.tif")
+    refusals = []
+
+    def second_job(*_):
+        with pytest.raises(BusyError, match="is being written by process") as refusal:
+            count_dots(f"{folder}/a.tif", f"{folder}/out", overwrite=True)
+        refusals.append(refusal)
+
+    assert places(count_dots(f"{folder}/a.tif", f"{folder}/out", progress=second_job)) == truth
+    assert refusals
+
+
+def test_a_job_on_another_machine_is_known_by_its_heartbeat(folder, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(socket, "gethostname", lambda: "elsewhere")
+        first = Claim(folder)
+
+    with first, pytest.raises(BusyError, match="a job on elsewhere"), Claim(folder):
+        pass
+
+
+def test_a_silent_claim_is_taken_over_and_its_owner_may_not_finish(folder, monkeypatch):
+    monkeypatch.setattr(claim, "DEAD_SECONDS", 0.2)
+    monkeypatch.setattr(Claim, "_beat", lambda self: None)
+    with monkeypatch.context() as patch:
+        patch.setattr(socket, "gethostname", lambda: "asleep")
+        first = Claim(folder)
+
+    with first, Claim(folder) as second:
+        second.confirm()
+        with pytest.raises(BusyError, match="took over"):
+            first.confirm()
+
+
+def test_the_claim_of_a_dead_process_here_is_taken_at_once(folder, monkeypatch):
+    monkeypatch.setattr(claim, "DEAD_SECONDS", float("inf"))
+    with subprocess.Popen([sys.executable, "-S", "-c", ""]) as dead:
+        owner = {"host": socket.gethostname(), "pid": dead.pid, "started": 0}
+    storage.write(f"{folder}/claim-7", json.dumps(owner).encode())
+
+    with Claim(folder) as ours:
+        assert ours.taken_over
+    assert list(storage.list_files(folder)) == []
