@@ -88,7 +88,7 @@ def split(path: str) -> tuple[str, str]:
 
 def stat(path: str) -> Entry | None:
     """The file at this path, or None where there is a folder or nothing."""
-    with suppress(MissingError), _explained(path):
+    with suppress(MissingError), explained(path):
         if not is_s3(path):
             return _local_entry(Path(path)) if Path(path).is_file() else None
         if split(path)[1]:
@@ -124,7 +124,7 @@ def list_folder(folder: str) -> tuple[list[Entry], list[str]]:
             files += more_files
             folders += more_folders
         return files, folders
-    with suppress(MissingError), _explained(folder):
+    with suppress(MissingError), explained(folder):
         for child in sorted(Path(folder).iterdir()):
             if child.is_dir():
                 folders.append(child.as_posix())
@@ -144,7 +144,7 @@ def can_list(folder: str) -> bool:
 
 def read(path: str, start: int = 0, length: int | None = None) -> bytes:
     """A file's bytes, or up to `length` of them from `start`, which must lie inside the file."""
-    with _explained(path):
+    with explained(path):
         if not is_s3(path):
             with Path(path).open("rb") as file:
                 file.seek(start)
@@ -175,7 +175,7 @@ def local_copy(path: str) -> Iterator[Path]:
         return
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, name(path))
-        with _explained(path):
+        with explained(path):
             client().download_file(*split(path), str(copy))
         yield copy
 
@@ -183,7 +183,7 @@ def local_copy(path: str) -> Iterator[Path]:
 def write(path: str, data: bytes) -> None:
     """Write a whole file. Readers see the old one or the new one, never a part."""
     if is_s3(path):
-        with _explained(path):
+        with explained(path):
             client().put_object(**_object(path), Body=data, **_content_type(path))
     else:
         with writing(path) as draft:
@@ -193,7 +193,7 @@ def write(path: str, data: bytes) -> None:
 @contextmanager
 def writing(path: str) -> Iterator[Path]:
     """A local path to fill, which becomes the file at `path` if the block ends without error."""
-    with _explained(path):
+    with explained(path):
         if is_s3(path):
             with tempfile.TemporaryDirectory() as folder:
                 draft = Path(folder, name(path))
@@ -214,7 +214,7 @@ def writing(path: str) -> Iterator[Path]:
 
 def create(path: str, data: bytes) -> bool:
     """Write a file unless it exists. Of several callers at once, exactly one gets True."""
-    with _explained(path):
+    with explained(path):
         if is_s3(path):
             s3 = client()
             try:
@@ -241,12 +241,12 @@ def delete(paths: Iterable[str]) -> None:
             bucket, key = split(path)
             buckets.setdefault(bucket, []).append({"Key": key})
         else:
-            with _explained(path):
+            with explained(path):
                 Path(path).unlink(missing_ok=True)
     for bucket, keys in buckets.items():
         for start in range(0, len(keys), _DELETE_BATCH):
             batch = {"Objects": keys[start : start + _DELETE_BATCH], "Quiet": True}
-            with _explained(f"s3://{bucket}"):
+            with explained(f"s3://{bucket}"):
                 answer = client().delete_objects(Bucket=bucket, Delete=batch)
             for failure in answer.get("Errors", []):
                 where = f"s3://{bucket}/{failure['Key']}"
@@ -258,7 +258,7 @@ def delete_folder(folder: str) -> None:
     if is_s3(folder):
         delete([entry.path for entry in list_files(folder)])
     else:
-        with suppress(MissingError), _explained(folder):
+        with suppress(MissingError), explained(folder):
             shutil.rmtree(folder)
 
 
@@ -311,7 +311,7 @@ def gdal_env(path: str, **options: Any) -> AbstractContextManager[Any]:
         }
     if bundle := os.environ.get("AWS_CA_BUNDLE"):
         defaults["GDAL_CURL_CA_BUNDLE"] = bundle
-    with _session_lock, _explained(path):
+    with _session_lock, explained(path):
         session = AWSSession(_session(_aws_variables()))
         return rasterio.Env(session=session, **defaults | options)  # type: ignore[no-any-return]
 
@@ -364,7 +364,7 @@ def _content_type(path: str) -> dict[str, str]:
 def _pages(folder: str, **options: str) -> Iterator[tuple[list[Entry], list[str]]]:
     bucket, prefix = split(join(folder, ""))
     root = f"s3://{bucket}/"
-    with _explained(folder):
+    with explained(folder):
         paginator = client().get_paginator("list_objects_v2")
         for page in paginator.paginate(Bucket=bucket, Prefix=prefix, **options):
             files = [
@@ -403,13 +403,13 @@ def _custom_endpoint() -> str | None:
 
 
 def _bucket_region(bucket: str) -> str:
-    with _explained(f"s3://{bucket}"):
+    with explained(f"s3://{bucket}"):
         headers = client().head_bucket(Bucket=bucket)["ResponseMetadata"]["HTTPHeaders"]
     return str(headers["x-amz-bucket-region"])
 
 
 @contextmanager
-def _explained(path: str) -> Iterator[None]:
+def explained(path: str) -> Iterator[None]:
     """Turn the errors of the disk and of boto3 into ones that name the path and the way out."""
     try:
         yield

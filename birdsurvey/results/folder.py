@@ -19,6 +19,10 @@ FILES = (*(f"{table}.parquet" for table in _TABLES), "report.html")
 """What a count writes beside the record and the rasters. A review's files are not among them."""
 
 
+class DifferentSurveyError(UsageError):
+    """The folder holds a result that only `overwrite` may replace."""
+
+
 class ResultFolder:
     def __init__(self, path: str) -> None:
         self.path = path
@@ -38,7 +42,7 @@ class ResultFolder:
         now = {(file.source, file.version) for file in files}
         if record.fingerprint != fingerprint or not before <= now:
             cause = "other settings or another model" if before <= now else "other images"
-            raise UsageError(
+            raise DifferentSurveyError(
                 f"{self.path}: this holds a different survey, counted with {cause}. "
                 "Choose another --out, or add --overwrite to replace it."
             )

@@ -26,9 +26,9 @@ class Fleet:
     def __init__(self, settings: Settings, network: Network, parts: str, claim: str) -> None:
         self._workers = settings.workers
         self._arguments = ray.put(network), parts, claim
-        self._possible = _autoscaled_nodes()
-        present = _present_nodes()
-        gpus = max(_total(present, "GPU"), _total(self._possible, "GPU"))
+        self._possible = autoscaled_nodes()
+        present = present_nodes()
+        gpus = max(total(present, "GPU"), total(self._possible, "GPU"))
         self.gpu = settings.device == "cuda" or (settings.device == "auto" and gpus > 0)
         self.depth = 3 if self.gpu else 2
         """How many blocks an actor holds, so that it never waits for the next."""
@@ -37,18 +37,18 @@ class Fleet:
                 f"This count needs {self._workers or 1} GPU(s), one per worker, and the cluster "
                 f"can have {gpus:g}. Lower --workers, or use --device cpu."
             )
-        self._cpus = 0.0 if self.gpu else _actor_cpus(present, self._possible, self._workers)
+        self._cpus = 0.0 if self.gpu else actor_cpus(present, self._possible, self._workers)
 
     def capacity(self) -> float:
         """How many actors the cluster could ever hold."""
-        return max(self._slots(_present_nodes()), self._slots(self._possible))
+        return max(self._slots(present_nodes()), self._slots(self._possible))
 
     def wanted(self, pixels: int) -> int:
         """How many actors to have for the work that is left. More than fit make a cluster grow."""
         if self._workers:
             return self._workers
         worth = pixels // (_PIXELS_PER_NEW_GPU if self.gpu else _PIXELS_PER_NEW_CPU * self._cpus)
-        return int(max(1, self._slots(_present_nodes()), min(self._slots(self._possible), worth)))
+        return int(max(1, self._slots(present_nodes()), min(self._slots(self._possible), worth)))
 
     def hire(self) -> Any:
         options = {"num_cpus": self._cpus, "num_gpus": int(self.gpu), "max_concurrency": self.depth}
@@ -65,18 +65,16 @@ class Fleet:
 
 class _RayWorker(Worker):
     def __init__(self, network: Network, parts: str, claim: str, gpu: bool, cpus: float) -> None:
-        if gpu:
-            # It reserves no CPUs, since nodes differ, and decodes on its share of its own node's.
-            here = ray.get_runtime_context().get_node_id()
-            node = next(node["Resources"] for node in ray.nodes() if node["NodeID"] == here)
-            cpus = node.get("CPU", 1) / node["GPU"]
-        super().__init__(network, parts, claim, gpu, max(1, int(cpus)))
+        # A GPU actor reserves no CPUs, since nodes differ. It decodes on its share of its own.
+        threads = cpus_per_gpu_here() if gpu else cpus
+        super().__init__(network, parts, claim, gpu, max(1, int(threads)))
 
 
 _Actor: Any = ray.remote(_RayWorker)
 
 
-def _actor_cpus(present: Nodes, possible: Nodes, workers: int | None) -> float:
+def actor_cpus(present: Nodes, possible: Nodes, workers: int | None) -> float:
+    """The CPUs of each actor, so that they fill the nodes, or so that `workers` of them fit."""
     sizes = [node["CPU"] for node, _ in [*present, *possible] if node.get("CPU")]
     if not sizes:
         raise ClusterError("The Ray cluster has no CPUs to count with. Add a node that has some.")
@@ -92,11 +90,17 @@ def _actor_cpus(present: Nodes, possible: Nodes, workers: int | None) -> float:
     return math.floor(share) or math.floor(share * 1000) / 1000
 
 
-def _present_nodes() -> Nodes:
+def cpus_per_gpu_here() -> float:
+    here = ray.get_runtime_context().get_node_id()
+    node = next(node["Resources"] for node in ray.nodes() if node["NodeID"] == here)
+    return float(node.get("CPU", 1) / node["GPU"])
+
+
+def present_nodes() -> Nodes:
     return [(node["Resources"], 1) for node in ray.nodes() if node["Alive"]]
 
 
-def _autoscaled_nodes() -> Nodes:
+def autoscaled_nodes() -> Nodes:
     """The most that the autoscaler may start, if there is one. Ray Train asks in the same way."""
     config = ray._private.state.state.get_cluster_config()
     return [
@@ -106,5 +110,5 @@ def _autoscaled_nodes() -> Nodes:
     ]
 
 
-def _total(nodes: Nodes, name: str) -> float:
+def total(nodes: Nodes, name: str) -> float:
     return sum(node[name] * count for node, count in nodes if node.get(name))

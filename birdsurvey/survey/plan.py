@@ -15,6 +15,7 @@ from birdsurvey.imagery import Image
 _SCENE_PX = 2048
 _ROW_PX = 1024
 _MOST_PIECES = 256
+_MOST_PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -117,5 +118,8 @@ def _block_windows(image: Image, side: int) -> Iterator[Window]:
         return iter([whole])
     if image.stored == "rows":
         # Each block decodes the margin rows again, so even a very wide image gets many rows.
-        return cut(whole, image.width, max(whole_quads(side**2 / image.width), 2 * _ROW_PX))
+        rows = max(whole_quads(side**2 / image.width), 2 * _ROW_PX)
+        if image.sequential:  # there, each block decodes all the rows above it too
+            rows = max(rows, math.ceil(image.height / _MOST_PASSES / QUAD_PX) * QUAD_PX)
+        return cut(whole, image.width, rows)
     return cut(whole, side, side)

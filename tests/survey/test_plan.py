@@ -12,7 +12,7 @@ from birdsurvey.survey.plan import plan_blocks, scene_windows, whole_quads
 
 def image(name, width, height, stored="tiles", version="1", **facts):
     block = (256, 256) if stored == "tiles" else (width, 1)
-    encoding = None if stored == "whole" else SimpleNamespace(block=block)
+    encoding = None if stored == "whole" else SimpleNamespace(block=block, sequential=width % 2)
     return Image(ImageFile(name, f"/{name}", 1, version), width, height, encoding, **facts)
 
 
