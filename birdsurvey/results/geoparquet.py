@@ -1,14 +1,16 @@
 """Writing GeoParquet 1.1 in longitude and latitude, a few rows at a time."""
 
 import json
+import struct
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
+from numpy.typing import NDArray
 
 from birdsurvey import storage
 
@@ -31,20 +33,50 @@ def geo_schema(fields: Any, *geometry_types: str) -> pa.Schema:
     )
 
 
+class Encoded(NamedTuple):
+    """Geometries as GeoParquet stores them."""
+
+    wkb: pa.Array
+    bounds: NDArray[np.float64]
+
+
+def encoded(geometry: Any) -> Encoded:
+    shapes = np.asarray(geometry, dtype=object)
+    wkb = shapely.to_wkb(shapes, output_dimension=2, flavor="iso")
+    return Encoded(pa.array(wkb, pa.binary()), shapely.bounds(shapes).reshape(-1, 4))
+
+
+def encoded_corners(corners: NDArray[np.float64]) -> Encoded:
+    """Shapes × corners × (longitude, latitude): points, or else polygons. NaN gives null.
+
+    Making a shapely object for each of a million birds would take ten times as long.
+    """
+    count, each = corners.shape[:2]
+    # WKB: little-endian, then a point, or a polygon of one closed ring.
+    head = struct.pack("<BI", 1, 1) if each == 1 else struct.pack("<BIII", 1, 3, 1, each + 1)
+    ring = corners if each == 1 else np.concatenate([corners, corners[:, :1]], axis=1)
+    rows = np.empty(count, [("head", f"V{len(head)}"), ("ring", "<f8", ring.shape[1:])])
+    rows["head"], rows["ring"] = head, ring
+    bounds = np.hstack([corners.min(1), corners.max(1)])
+    bounds[~np.isfinite(bounds).all(1)] = np.nan
+    wkb = pa.array(
+        rows.view(f"S{rows.itemsize}"), pa.binary(rows.itemsize), mask=np.isnan(bounds[:, 0])
+    )
+    return Encoded(wkb.cast(pa.binary()), bounds)
+
+
 def geo_table(schema: pa.Schema, columns: Mapping[str, Any], geometry: Any) -> pa.Table:
     """A table with one row per geometry. NaN, and a column that is left out, become null."""
-    shapes = np.asarray(geometry, dtype=object)
-    bounds = shapely.bounds(shapes).reshape(-1, 4)
+    wkb, bounds = geometry if isinstance(geometry, Encoded) else encoded(geometry)
     corners = [pa.array(corner) for corner in bounds.T]
     bbox = pa.StructArray.from_arrays(
         corners, fields=list(_BBOX), mask=pa.array(np.isnan(bounds[:, 0]))
     )
-    wkb = shapely.to_wkb(shapes, output_dimension=2, flavor="iso")
     every = {**columns, "geometry": wkb, "bbox": bbox}
     arrays = [
         pa.array(every[field.name], field.type, from_pandas=True)
         if field.name in every
-        else pa.nulls(len(shapes), field.type)
+        else pa.nulls(len(bounds), field.type)
         for field in schema
     ]
     return pa.Table.from_arrays(arrays, schema=schema)

@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from birdsurvey.results.estimates import SAMPLING_ERROR, in_words
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.record import GroupTotal, Record
 from birdsurvey.results.survey import Survey
@@ -19,6 +20,8 @@ def summary(survey: Survey) -> str:
         lines += ["", "Peak of each day:", *_some(_peaks(survey), "series.parquet")]
     elif survey.has("areas"):
         lines += ["", "Areas:", *_some(_areas(survey), "areas.parquet")]
+    if record.estimate or any(group.estimate for group in record.groups):
+        lines += ["", SAMPLING_ERROR]
     if record.notes:
         lines += ["", *record.notes]
     if record.failures:
@@ -30,21 +33,24 @@ def summary(survey: Survey) -> str:
 
 
 def _totals(record: Record) -> list[str]:
-    groups = [f"{group.group}: {_group(group)}" for group in record.groups]
+    groups = [
+        f"{group.group}: {_group(group)}{_checked(group.estimate)}" for group in record.groups
+    ]
     if record.total_kind == "sightings":
         return [
-            f"Counts of {record.target} in {_many(len(groups), 'group')}:",
+            f"Counts of {record.target} in {many(len(groups), 'group')}:",
             *_some(groups, "survey.json"),
             f"The groups may have seen the same {record.target}. Their sum, "
-            f"{_many(record.total, 'sighting')}, is not a population.",
+            f"{many(record.total, 'sighting')}, is not a population.",
         ]
     if not record.images.counted:
         return ["No image shows anything that can be counted."]
-    return [f"{record.total:,} {record.target}", *_some(groups, "survey.json")]
+    total = f"{record.total:,} {record.target}{_checked(record.estimate)}"
+    return [total, *_some(groups, "survey.json")]
 
 
 def _group(group: GroupTotal) -> str:
-    facts = [group.kind, _many(group.images, "image")]
+    facts = [group.kind, many(group.images, "image")]
     if group.overlap >= 0.005:
         facts.append(f"{group.overlap:.0%} overlap, counted once")
     if group.seam_birds:
@@ -52,15 +58,20 @@ def _group(group: GroupTotal) -> str:
     return f"{'not counted' if group.total is None else f'{group.total:,}'} ({'; '.join(facts)})"
 
 
+def _checked(total: Any) -> str:
+    return f"; checked: {in_words(total)}" if total and total["estimate"] is not None else ""
+
+
 def _areas(survey: Survey) -> list[str]:
     table = read_table(survey.table_path("areas"))
     names = area_names(table)
     lines = []
-    for row in table.select(["area_index", "group", "count", "coverage"]).to_pylist():
+    columns = ["area_index", "group", "count", "coverage", "estimate", "low", "high"]
+    for row in table.select(columns).to_pylist():
         where = f", in {row['group']}" if row["group"] and len(survey.groups) > 1 else ""
         count = "not seen" if row["count"] is None else f"{row['count']:,}"
         part = f" ({row['coverage']:.0%} seen)" if 0 < (row["coverage"] or 0) < 0.995 else ""
-        lines.append(f"{names[row['area_index']]}{where}: {count}{part}")
+        lines.append(f"{names[row['area_index']]}{where}: {count}{part}{_checked(row)}")
     return lines
 
 
@@ -72,7 +83,7 @@ def _peaks(survey: Survey) -> list[str]:
         peak = (
             "no usable frame" if row["peak"] is None else f"{row['peak']:,} in {row['peak_image']}"
         )
-        usable = f"{row['usable_frames']} of {_many(row['frames'], 'frame')} usable"
+        usable = f"{row['usable_frames']} of {many(row['frames'], 'frame')} usable"
         lines.append(f"{', '.join(str(each) for each in where if each)}: {peak} ({usable})")
     return lines
 
@@ -91,7 +102,7 @@ def area_names(table: pa.Table) -> dict[int, Any]:
 
 
 def _effort(record: Record) -> str:
-    images = [f"{_many(record.images.counted, 'image')} counted"]
+    images = [f"{many(record.images.counted, 'image')} counted"]
     images += [
         f"{n:,} {what}" for what in ("unusable", "failed") if (n := getattr(record.images, what))
     ]
@@ -107,5 +118,5 @@ def _some(lines: Sequence[str], rest_in: str) -> list[str]:
     return shown
 
 
-def _many(number: int, noun: str) -> str:
+def many(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

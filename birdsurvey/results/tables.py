@@ -1,16 +1,17 @@
 """The rows of `images.parquet`, `cells.parquet` and `birds.parquet`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import shapely
+from numpy.typing import NDArray
 
-from birdsurvey.counting.scene import Tally
+from birdsurvey.counting.scene import Records, Tally
 from birdsurvey.imagery import Image, ImageFile
-from birdsurvey.results.geoparquet import geo_schema, geo_table
+from birdsurvey.results.geoparquet import Encoded, encoded, encoded_corners, geo_schema, geo_table
 
 
 def _fields(kind: pa.DataType, names: str) -> list[tuple[str, pa.DataType]]:
@@ -76,38 +77,44 @@ def image_table(rows: Sequence[ImageRow]) -> pa.Table:
 
 
 def bird_table(tallies: Sequence[tuple[Image, Tally]]) -> pa.Table:
-    points = [
-        shapely.points(*image.place.to_lonlat(tally.birds["x"], tally.birds["y"]))
-        if image.place and len(tally.birds)
-        else np.full(len(tally.birds), None)
-        for image, tally in tallies
-    ]
-    return _table(BIRDS, [(image, tally.birds) for image, tally in tallies], points)
+    birds = [(image, tally.birds) for image, tally in tallies]
+    points = [_lonlat(image, at["x"][:, None], at["y"][:, None]) for image, at in birds]
+    return _table(BIRDS, birds, encoded_corners(np.concatenate(points)))
 
 
 def cell_table(tallies: Sequence[tuple[Image, Tally]]) -> pa.Table:
-    outlines = [_outlines(image, tally.cells) for image, tally in tallies]
-    counts = np.concatenate([np.empty(0, np.int64), *(tally.counts for _, tally in tallies)])
-    return _table(CELLS, [(image, tally.cells) for image, tally in tallies], outlines, count=counts)
+    cells = [(image, tally.cells) for image, tally in tallies]
+    counts = np.concatenate([tally.counts for _, tally in tallies])
+    corners = np.concatenate([_lonlat(image, *_corners(at)) for image, at in cells])
+    if not (np.ptp(corners[..., 0], axis=1) > 180).any():
+        return _table(CELLS, cells, encoded_corners(corners), count=counts)
+    # The antimeridian cuts some cells in two.
+    outlines = [
+        image.place.geometry_to_lonlat(shapely.polygons(np.dstack(_corners(at))))
+        if image.place and len(at)
+        else np.full(len(at), None)
+        for image, at in cells
+    ]
+    return _table(CELLS, cells, encoded(np.concatenate(outlines)), count=counts)
 
 
-def _outlines(image: Image, cells: Any) -> Any:
-    if not image.place or not len(cells):
-        return np.full(len(cells), None)
-    x, y = cells["x"], cells["y"]
-    return image.place.geometry_to_lonlat(
-        shapely.box(x, y, x + cells["width"], y + cells["height"])
-    )
+def _corners(cells: Records) -> tuple[Any, Any]:
+    x = cells["x"][:, None] + cells["width"][:, None] * np.array([0.0, 0, 1, 1])
+    return x, cells["y"][:, None] + cells["height"][:, None] * np.array([0.0, 1, 1, 0])
+
+
+def _lonlat(image: Image, x: Any, y: Any) -> NDArray[np.float64]:
+    if not image.place or not len(x):
+        return np.full((*x.shape, 2), np.nan)
+    return np.column_stack(image.place.to_lonlat(x.ravel(), y.ravel())).reshape(*x.shape, 2)
 
 
 def _table(
-    schema: pa.Schema, records: Sequence[tuple[Image, Any]], geometry: Iterable[Any], **more: Any
+    schema: pa.Schema, records: Sequence[tuple[Image, Records]], geometry: Encoded, **more: Any
 ) -> pa.Table:
-    if not records:
-        return schema.empty_table()
     joined = np.concatenate([rows for _, rows in records])
     owner = np.repeat(np.arange(len(records)), [len(rows) for _, rows in records])
     columns = {name: np.ascontiguousarray(joined[name]) for name in joined.dtype.names or ()}
     columns["group"] = pa.array([image.group for image, _ in records], pa.string()).take(owner)
     columns["image"] = pa.array([image.name for image, _ in records], pa.string()).take(owner)
-    return geo_table(schema, columns | more, np.concatenate(list(geometry)))
+    return geo_table(schema, columns | more, geometry)

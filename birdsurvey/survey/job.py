@@ -35,6 +35,7 @@ from birdsurvey.settings import Counting, Settings
 from birdsurvey.survey.claim import Claim
 from birdsurvey.survey.execute import Execution, Progress
 from birdsurvey.survey.joining import Joiner
+from birdsurvey.survey.parts import LAYOUT
 from birdsurvey.survey.plan import digest, plan_blocks, whole_quads
 from birdsurvey.survey.retry import reading, retried
 from birdsurvey.survey.spread import Spread
@@ -95,7 +96,9 @@ class Job:
                 return Survey(folder.path, record)
             spread = stack.enter_context(Spread(settings.ray, isolated=claim.taken_over))
             every_part = storage.join(folder.work, "parts")
-            recipe = digest([self._fingerprint, self.network.tile_px, version("birdsurvey")])
+            recipe = digest(
+                [self._fingerprint, self.network.tile_px, version("birdsurvey"), LAYOUT]
+            )
             parts = storage.join(every_part, recipe)
 
             with self._timed("plan"):

@@ -3,7 +3,8 @@
 import collections
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -113,21 +114,28 @@ class Joiner:
         for part in read_parts(bundle.parts):
             for image, outcome in zip(bundle.images, part, strict=True):
                 outcomes[image.name].append(outcome)
-        joined, tallies = Joined(), []
-        for image in bundle.images:
-            outcome = Outcome.join(outcomes.pop(image.name, []))
-            if outcome.error:
-                joined.rows.append(ImageRow(image, outcome.status, outcome.error))
-                continue
-            whole = tally(outcome.findings, self.card)
-            write_density(self.result, image, whole.density)
-            tallies.append((image, replace(whole, density=whole.density[:0].copy())))
-            xy = np.column_stack([whole.birds["x"], whole.birds["y"]])
-            joined.rows.append(self._row(image, whole, xy, outcome.seen))
-            joined.xy[image.name], joined.seen[image.name] = xy, outcome.seen
-            if len(outcome.samples):
-                joined.samples[image.name] = outcome.samples
-        return joined, tables.cell_table(tallies), tables.bird_table(tallies)
+        joined, tallies, rasters = Joined(), [], []
+        # GDAL and PROJ release the interpreter, so rasters and tables are made side by side.
+        with ThreadPoolExecutor(4) as threads:
+            for image in bundle.images:
+                outcome = Outcome.join(outcomes.pop(image.name, []))
+                if outcome.error:
+                    joined.rows.append(ImageRow(image, outcome.status, outcome.error))
+                    continue
+                whole = tally(outcome.findings, self.card)
+                rasters.append(threads.submit(write_density, self.result, image, whole.density))
+                tallies.append((image, whole))
+                xy = np.column_stack([whole.birds["x"], whole.birds["y"]])
+                joined.rows.append(self._row(image, whole, xy, outcome.seen))
+                joined.xy[image.name], joined.seen[image.name] = xy, outcome.seen
+                if len(outcome.samples):
+                    joined.samples[image.name] = outcome.samples
+            if not tallies:
+                return joined, tables.CELLS.empty_table(), tables.BIRDS.empty_table()
+            cells, birds = threads.submit(tables.cell_table, tallies), tables.bird_table(tallies)
+            for raster in rasters:
+                raster.result()
+            return joined, cells.result(), birds
 
     def _row(self, image: Image, whole: Tally, xy: Any, seen: Any) -> ImageRow:
         sums = {

@@ -1,6 +1,7 @@
 """Parts: the findings of finished blocks, kept on storage until the result is whole."""
 
 import io
+import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,12 +10,12 @@ import numpy as np
 import shapely
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import Findings, Records
+from birdsurvey.counting.scene import CELL, DENSITY, PEAK, Findings, Records
 from birdsurvey.results.previews import SAMPLE
 
 Status = Literal["counted", "unusable", "failed"]
 
-_KINDS = ("cells", "peaks", "density")
+LAYOUT: tuple[np.dtype[Any], ...] = (CELL, PEAK, DENSITY, SAMPLE, np.dtype(np.uint8))
 
 
 @dataclass(frozen=True)
@@ -47,22 +48,18 @@ class Outcome:
 
 
 def part_path(folder: str, key: str) -> str:
-    return storage.join(folder, f"{key}.npz")
+    return storage.join(folder, f"{key}.part")
 
 
 def write_part(path: str, outcomes: list[Outcome]) -> None:
-    """Store the outcomes of a block's pieces, in their order."""
-    columns: dict[str, list[Any]] = {
-        kind: [getattr(outcome.findings, kind) for outcome in outcomes] for kind in _KINDS
-    }
-    columns["seen"] = [np.frombuffer(outcome.seen.wkb, np.uint8) for outcome in outcomes]
-    columns["samples"] = [outcome.samples for outcome in outcomes]
-    arrays = {name: np.concatenate(column) for name, column in columns.items()}
-    lengths = np.array([list(map(len, column)) for column in columns.values()])
-    notes = np.array([(outcome.status, outcome.error or "") for outcome in outcomes])
-    file = io.BytesIO()
-    np.savez(file, lengths=lengths, notes=notes, **arrays)
-    storage.write(path, file.getvalue())
+    """Store the outcomes of a block's pieces: a line of JSON, then each one's arrays, raw."""
+    header, arrays = [], []
+    for outcome in outcomes:
+        found, seen = outcome.findings, np.frombuffer(outcome.seen.wkb, np.uint8)
+        own = [found.cells, found.peaks, found.density, outcome.samples, seen]
+        header.append([outcome.status, outcome.error, list(map(len, own))])
+        arrays += [array.tobytes() for array in own]
+    storage.write(path, b"".join([json.dumps(header).encode(), b"\n", *arrays]))
 
 
 def read_parts(paths: list[str]) -> list[list[Outcome]]:
@@ -71,12 +68,12 @@ def read_parts(paths: list[str]) -> list[list[Outcome]]:
 
 
 def _read_part(path: str) -> list[Outcome]:
-    with np.load(io.BytesIO(storage.read(path)), allow_pickle=False) as part:
-        ends = np.cumsum(part["lengths"], axis=1)[:, :-1]
-        names = (*_KINDS, "seen", "samples")
-        columns = [np.split(part[name], at) for name, at in zip(names, ends, strict=True)]
-        notes = part["notes"].tolist()
-    return [
-        Outcome(Findings(*found), shapely.from_wkb(seen.tobytes()), samples, status, error or None)
-        for *found, seen, samples, (status, error) in zip(*columns, notes, strict=True)
-    ]
+    file, outcomes = io.BytesIO(storage.read(path)), []
+    for status, error, lengths in json.loads(file.readline()):
+        cells, peaks, density, samples, seen = (
+            np.frombuffer(file.read(length * kind.itemsize), kind, length)
+            for kind, length in zip(LAYOUT, lengths, strict=True)
+        )
+        ground = shapely.from_wkb(seen.tobytes())
+        outcomes.append(Outcome(Findings(cells, peaks, density), ground, samples, status, error))
+    return outcomes

@@ -139,7 +139,7 @@ def halfway(tmp_path):
     ) as driver:
         try:
             wait_until(
-                lambda: len(signatures(journal)) > 3 and any(tmp_path.glob("r/**/[!.]*.npz")),
+                lambda: len(signatures(journal)) > 3 and any(tmp_path.glob("r/**/[!.]*.part")),
                 "half of the blocks",
             )
             yield driver, psutil.Process(driver.pid).children(recursive=True)
@@ -180,7 +180,7 @@ def test_ctrl_c_leaves_no_process_and_neither_it_nor_a_kill_loses_a_block(tmp_pa
         wait_until(lambda: not alive(working), "the worker to end")
         for agent in alive(processes):
             kill_tree(agent.pid)
-    stored = len(list(tmp_path.glob("r/**/[!.]*.npz")))
+    stored = len(list(tmp_path.glob("r/**/[!.]*.part")))
 
     subprocess.run(command(tmp_path / "a.tif", "--out", tmp_path / "r"), check=True)
     survey = birdsurvey.open_survey(tmp_path / "r")

@@ -123,3 +123,13 @@ def test_a_result_of_a_later_format_is_refused_by_name(tmp_path):
 
     with pytest.raises(birdsurvey.UsageError, match="newer birdsurvey"):
         birdsurvey.open_survey(tmp_path)
+
+
+def test_cells_on_the_antimeridian_do_not_wrap_round_the_earth(tmp_path):
+    transform = rasterio.Affine(1e-6, 0, 180 - 300e-6, 0, -1e-6, -16)
+    dotted(tmp_path / "fiji.tif", crs="EPSG:4326", transform=transform)
+
+    survey = count_dots(tmp_path / "fiji.tif", tmp_path / "out")
+
+    assert shapely.area(survey.cells.geometry.to_numpy()).sum() == pytest.approx(600e-6 * 400e-6)
+    assert list(survey.birds.geometry.x < 0) == list(survey.birds["x"] > 300)

@@ -148,7 +148,7 @@ def test_an_image_that_changes_during_the_count_is_not_half_counted(tmp_path):
         count_dots(tmp_path / "a.tif", tmp_path / "out", progress=replace)
 
 
-@pytest.mark.parametrize("kind", [".npz", ".tif", ".parquet", ".json"])
+@pytest.mark.parametrize("kind", [".part", ".tif", ".parquet", ".json"])
 def test_a_full_disk_is_a_clear_error_and_the_count_then_finishes(tmp_path, monkeypatch, kind):
     truth = dotted(tmp_path / "a.tif", 4500, 1000)
     sync = os.fsync
@@ -166,4 +166,4 @@ def test_a_full_disk_is_a_clear_error_and_the_count_then_finishes(tmp_path, monk
 
     survey = count_dots(tmp_path / "a.tif", tmp_path / "out")
     assert places(survey) == truth
-    assert survey.record.work.resumed_blocks == (0 if kind == ".npz" else 3)
+    assert survey.record.work.resumed_blocks == (0 if kind == ".part" else 3)

@@ -44,7 +44,7 @@ def test_busy_answers_change_no_bird(bucket, mosaic, through):
 
     def fault(request):
         reading = reads_pixels(request) or request.path.endswith("photo.jpg")
-        kind = "read" if reading else request.path if request.path.endswith(".npz") else None
+        kind = "read" if reading else request.path if request.path.endswith(".part") else None
         tries[kind] += 1
         return "SlowDown" if kind and tries[kind] in ((1, 5, 9) if reading else (1,)) else None
 
@@ -60,7 +60,7 @@ def test_connections_that_drop_in_a_read_change_no_bird(bucket, mosaic, through)
 
     def fault(request):
         if request.command == "GET" and (
-            reads_pixels(request) or request.path.endswith((".jpg", ".npz"))
+            reads_pixels(request) or request.path.endswith((".jpg", ".part"))
         ):
             tries[request.path] += 1
             return "drop" if tries[request.path] in (1, 3) else None
