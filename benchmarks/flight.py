@@ -1,7 +1,6 @@
-"""Measure raw flights: python -m benchmarks.flight seams|count|scale, from the repository's root."""
+"""Measure raw flights. From the repository's root: python -m benchmarks.flight --help"""
 
 import itertools
-import resource
 import tempfile
 import time
 from pathlib import Path
@@ -88,14 +87,13 @@ def scale(photos: list[int]) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             flight.fly(ground, scratch)
             del ground
-            started = time.perf_counter()
+            started, started_cpu = time.perf_counter(), time.process_time()
             images = arrange([describe(file) for file in find_images([scratch]).files]).images
-            seconds = time.perf_counter() - started
+            seconds, cpu = time.perf_counter() - started, time.process_time() - started_cpu
         matched = sum(image.placed_by == "features" for image in images)
-        peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
         print(
             f"{len(images)} photos, {matched} matched: {seconds:.1f} s, "
-            f"{1000 * seconds / len(images):.0f} ms a photo, peak {peak_mb:.0f} MB"
+            f"{cpu:.1f} s of CPU, {1000 * cpu / len(images):.0f} ms of CPU a photo"
         )
 
 

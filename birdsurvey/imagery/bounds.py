@@ -30,8 +30,8 @@ class Overlay:
             return
         if images and all(placed):
             raise UsageError(
-                f"{polygons.name}: it states no CRS, and its coordinates are not longitude and "
-                "latitude. Set its CRS in your GIS, and save it again."
+                f"{polygons.name}: its coordinates are no place on Earth, so its CRS is missing "
+                "or wrong. Set the right CRS in your GIS, and save it again."
             )
         named = {name: _named(polygons, name, images) for name in set(polygons.drawn_on) - {""}}
         self.drawn_on = [named.get(name) for name in polygons.drawn_on]
@@ -63,6 +63,9 @@ class Overlay:
         return rows, shapes
 
     def _drawn(self, image: Image) -> tuple[NDArray[np.intp], Geometry]:
+        if image.site_grid:
+            to_pixels = np.linalg.inv(image.site_grid.homography)
+            return np.arange(len(self.drawn_on)), warp(to_pixels, self.polygons.as_saved)
         rows, shapes = [], []
         for row, (shape, on) in enumerate(zip(self.polygons.pixels, self.drawn_on, strict=True)):
             if on is None or on.name == image.name or (on.camera and on.camera == image.camera):

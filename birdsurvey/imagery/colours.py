@@ -13,7 +13,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 BIRD_REACH_PX = 128
 """No bird is longer than this, so a longer patch of the nodata colour is not a bird."""
 
-_WHITES = (255, 1023, 4095, 16383, 65535)
+_WHITES = (255, 4095, 65535)
+_RARE_WHITES = (1023, 16383)
 _SAMPLE_PX = 256
 
 
@@ -34,6 +35,11 @@ class Colours:
     @property
     def to_read(self) -> list[int]:
         return [*self.bands, self.alpha_band] if self.mask == "alpha" else list(self.bands)
+
+    @property
+    def may_mask(self) -> bool:
+        """Reflectances may be NaN, whether or not the file says so."""
+        return self.mask is not None or self.white == 1
 
     @property
     def hides_birds(self) -> bool:
@@ -94,8 +100,10 @@ def choose_colours(
         colours = replace(colours, mask="alpha", alpha_band=alpha_band)
     elif nodata is not None and _can_hold(dataset.dtypes[first - 1], nodata):
         colours = replace(colours, mask="nodata", nodata=nodata)
+    bits = int(dataset.tags(first, "IMAGE_STRUCTURE").get("NBITS", 8))
+    if dataset.dtypes[first - 1] == "uint16" and 8 < bits < 16:
+        return replace(colours, white=2**bits - 1)
     if dataset.dtypes[first - 1] == "uint8":
-        bits = int(dataset.tags(first, "IMAGE_STRUCTURE").get("NBITS", 8))
         greys = np.linspace(0, 255, 2**bits).astype(np.uint8).repeat(4).tobytes()
         return replace(colours, palette=greys) if bits < 8 and len(colours.bands) == 1 else colours
     return replace(colours, white=_white(dataset, colours))
@@ -135,6 +143,8 @@ def _is_mask(dataset: Any, band: int) -> bool:
 
     A true alpha band is mostly either clear or at its top value.
     """
+    if dataset.driver in ("PNG", "WEBP", "BMP"):
+        return True
     for across in (2, 6):
         values = _sample(dataset, [band], across)
         if (shown := values[values > 0]).size > 1000:
@@ -160,7 +170,9 @@ def _white(dataset: Any, colours: Colours) -> float:
         # Twelve-bit files often fill their rim with the largest value of sixteen.
         unfilled = values[values != _WHITES[-1]].max(initial=0)
         top = float(unfilled if 0 < unfilled <= 4095 else values.max())
-    return next((white for white in _WHITES if top <= white), top)
+    # Ten and fourteen bits are rare, so values must fill those ranges: else the scene is just dark.
+    rare = (white for white in _RARE_WHITES if 0.85 * white <= top <= white)
+    return next(rare, None) or next((white for white in _WHITES if top <= white), top)
 
 
 def _sample(dataset: Any, bands: list[int], across: int) -> NDArray[Any]:

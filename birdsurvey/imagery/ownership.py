@@ -1,6 +1,5 @@
 """Giving each piece of a group's ground to one image."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,6 +8,7 @@ import shapely
 
 from birdsurvey.counting.scene import MARGIN_PX, Window
 from birdsurvey.errors import ImageError
+from birdsurvey.imagery.header import MAX_SIDE_PX
 from birdsurvey.imagery.image import Image, windows_over
 from birdsurvey.imagery.masks import trace
 from birdsurvey.imagery.occasions import Map, grouped
@@ -24,22 +24,25 @@ def share_ground(images: Sequence[Image], map: Map) -> tuple[list[Image], float]
     for members in grouped(gridded, lambda at: at.site_grid and at.site_grid.crs).values():
         if len(members) < 2:
             continue
-        plane = _plane(members[0])
+        plane = _plane(members)
         frames = np.array([plane.geometry_from(grid_of(at), at.frame) for at in members])
-        photo = np.array([image.below is not None for image in members])
-        owned, data = frames.copy(), frames.copy()
+        whole += shapely.area(frames).sum()
+        contested = _contested(members, frames)
+        members, frames = [members[at] for at in contested], frames[contested]
+        photo = np.array([image.below is not None for image in members], bool)
+        owned, data = frames.copy(), frames
         if photo.any():
             below = [_below(image, plane) for image in members if image.below]
             owned[photo] = nearest_parts(frames[photo], np.array(below))
         if not photo.all():
-            data = _with_data(members, frames, ~photo, plane, map)
-            owned = _first_come(members, data, owned, photo)
-        whole += shapely.area(data).sum()
+            data = _with_data(members, frames, plane, map)
+            owned = _first_come(members, data, owned, _pixel_sizes(members, frames))
+        whole -= (shapely.area(frames) - shapely.area(data)).sum()
         for image, part, outline in zip(members, owned, data, strict=True):
-            if (lost := outline.difference(part)).area > 1e-9 * outline.area:
-                repeated += lost.area
-                shared[image.name] = _owning(image, part, lost, plane)
-    return list(shared.values()), repeated / whole if repeated else 0.0
+            if (lost := outline.area - part.area) > 1e-9 * outline.area:
+                repeated += lost
+                shared[image.name] = _owning(image, part, plane)
+    return list(shared.values()), float(repeated / whole) if repeated else 0.0
 
 
 def nearest_parts(outlines: Geometry, below: Floats) -> Geometry:
@@ -51,13 +54,12 @@ def nearest_parts(outlines: Geometry, below: Floats) -> Geometry:
     for at, outline in enumerate(outlines):
         rivals = tree.query(outline)
         rivals = rivals[np.argsort(np.linalg.norm(below[rivals] - below[at], axis=1))]
+        rivals = rivals[rivals != at]
         away = below[rivals] - below[at]
         # Of two photos from the very same spot, the first takes all.
-        away[~away.any(axis=1), 0] = 1e-6 * np.sign(rivals - at)[~away.any(axis=1)]
-        rivals, away = rivals[rivals != at], away[rivals != at]
-        halves = _half_planes(below[at] + away / 2, away, outline.length)
-        same_spot = np.linalg.norm(away, axis=1) < 1e-3
-        halves[same_spot] = np.where(rivals[same_spot] < at, outline, shapely.Polygon())
+        halves = np.where(rivals < at, outline, shapely.Polygon())
+        apart = np.linalg.norm(away, axis=1) > 1e-6
+        halves[apart] = _half_planes(below[at] + away[apart] / 2, away[apart], outline.length)
         # The nearest few take nearly all that there is to take, and the rest need only a test.
         for batch in np.split(np.arange(len(rivals)), [8]):
             batch = batch[shapely.intersects(halves[batch], parts[at])]
@@ -79,12 +81,29 @@ def _half_planes(points: Floats, normals: Floats, reach: float) -> Geometry:
     )
 
 
-def _plane(image: Image) -> Place:
-    """A flat map for a group: the first image's own, unless that is in degrees."""
-    grid = grid_of(image)
-    if image.below or image.site_grid:
-        return Place.of(grid.crs, np.eye(3), 0, 0)
-    return Place.plane(*map(float, grid.to_lonlat(*grid.centre)))
+def _plane(images: Sequence[Image]) -> Place:
+    """A flat map for a group. Where all share a CRS, shapes need no reprojection to reach it."""
+    grids = [grid_of(image) for image in images]
+    first = grids[0]
+    if all(grid.crs == first.crs for grid in grids):
+        if any(image.below for image in images):
+            return Place.of(first.crs, np.eye(3), 0, 0)
+        # Tiles on either side of 180° are a world apart in their own numbers.
+        span_px = np.ptp([grid.matrix[2] for grid in grids]) / np.linalg.norm(first.matrix[:2])
+        if images[0].site_grid or span_px < MAX_SIDE_PX:
+            return first
+    return Place.plane(*map(float, first.to_lonlat(*first.centre)))
+
+
+def _pixel_sizes(images: Sequence[Image], frames: Geometry) -> Floats:
+    return np.asarray(np.sqrt(shapely.area(frames) / [at.width * at.height for at in images]))
+
+
+def _contested(images: Sequence[Image], frames: Geometry) -> list[int]:
+    """The images that overlap another by more than rounding."""
+    inner = shapely.buffer(frames, -_pixel_sizes(images, frames) / 4, join_style="mitre")
+    first, second = shapely.STRtree(inner).query(inner, "intersects")
+    return [int(at) for at in np.unique(first[first != second])]
 
 
 def _below(photo: Image, plane: Place) -> Floats:
@@ -92,22 +111,13 @@ def _below(photo: Image, plane: Place) -> Floats:
     return np.array(point.coords[0])
 
 
-def _with_data(
-    images: list[Image], frames: Geometry, mosaic: Geometry, plane: Place, map: Map
-) -> Geometry:
+def _with_data(images: list[Image], frames: Geometry, plane: Place, map: Map) -> Geometry:
     """The frames, without the masked parts of mosaics where another image may fill those in."""
     tree, data, tasks = shapely.STRtree(frames), frames.copy(), {}
-    for at in np.flatnonzero(mosaic):
-        image = images[at]
-        if image.encoding and (image.encoding.colours.mask or image.encoding.colours.white == 1):
-            others = frames[np.setdiff1d(tree.query(frames[at]), at)]
-            contested = (
-                grid_of(image).geometry_from(plane, shapely.union_all(others) & frames[at])
-                if len(others)
-                else shapely.Polygon()
-            )
-            if contested.buffer(-0.25).area > 0:
-                tasks[at] = (image, contested)
+    for at, image in enumerate(images):
+        if image.encoding and image.encoding.colours.may_mask and not image.below:
+            others = shapely.union_all(frames[np.setdiff1d(tree.query(frames[at]), at)])
+            tasks[at] = (image, grid_of(image).geometry_from(plane, others & frames[at]))
     for at, gaps in zip(tasks, map(_gaps, list(tasks.values())), strict=True):
         data[at] = polygonal(plane.geometry_from(grid_of(images[at]), images[at].frame - gaps))
     return data
@@ -127,15 +137,13 @@ def _gaps(task: tuple[Image, Geometry]) -> Geometry:
     return shapely.union_all(gaps)
 
 
-def _first_come(images: list[Image], data: Geometry, owned: Geometry, photo: Geometry) -> Geometry:
+def _first_come(images: list[Image], data: Geometry, owned: Geometry, pixel: Floats) -> Geometry:
     """Mosaics take ground in turn, the sharpest first, and photos keep what is left.
 
     Each first takes only its inside, so that a seam lies where both images show the whole bird.
     """
-    pixel = np.sqrt(
-        [data[at].envelope.area / (im.width * im.height) for at, im in enumerate(images)]
-    )
-    sharpness = [round(math.log(image.gsd_m or 1) * 20) for image in images]
+    photo = np.array([image.below is not None for image in images])
+    sharpness = np.round(np.log(pixel / pixel[0]) * 20)
     order = sorted(np.flatnonzero(~photo), key=lambda at: sharpness[at])
     tree, taken = shapely.STRtree(data), np.full(len(images), shapely.Polygon())
     insides = shapely.buffer(data, -pixel * MARGIN_PX / 2, join_style="mitre")
@@ -153,7 +161,7 @@ def _first_come(images: list[Image], data: Geometry, owned: Geometry, photo: Geo
     return taken
 
 
-def _owning(image: Image, part: Geometry, lost: Geometry, plane: Place) -> Image:
+def _owning(image: Image, part: Geometry, plane: Place) -> Image:
     grid = grid_of(image)
     owned = polygonal(grid.geometry_from(plane, part))
     if owned.buffer(-0.25).is_empty:  # slivers that only rounding made

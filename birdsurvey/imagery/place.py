@@ -59,7 +59,7 @@ class Place:
         if _transformer(self.crs) is None:
             return False
         lon, lat = self._unwrapped(np.multiply(self.centre, [[0], [1], [2]])).T
-        return bool(np.all(np.abs(lat) <= 90) and np.all(np.abs(lon) <= 540))
+        return bool(np.all(np.abs(lat) <= 90) and np.all(np.abs(lon) <= 361))
 
     def to_lonlat(self, x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
         """Longitudes, from −180 to 180, and latitudes."""
@@ -126,7 +126,7 @@ def project(homography: NDArray[np.floating], points: ArrayLike) -> Floats:
     return np.asarray(moved[..., :2] / moved[..., 2:], float)
 
 
-def warp(homography: Floats, shapes: Geometry) -> Geometry:
+def warp(homography: NDArray[np.floating], shapes: Geometry) -> Geometry:
     """One shape or an array of them, moved by a homography."""
     return shapely.transform(shapes, functools.partial(project, homography))
 

@@ -31,7 +31,7 @@ _UNREADABLE = (
 
 @dataclass(frozen=True)
 class Polygons:
-    """The polygons of one file. One that states no CRS may have been drawn on a picture."""
+    """The polygons of one file. They were drawn on a map, or on a picture with no place."""
 
     name: str
     table: Any
@@ -40,6 +40,8 @@ class Polygons:
     """An array of valid, flat shapes, one for each row, or None if they are no place on Earth."""
     pixels: Geometry
     """The same in pixels, or None unless that is what the numbers may be."""
+    as_saved: Geometry
+    """The same in the file's own numbers, which may be those of a site grid."""
     drawn_on: tuple[str, ...]
     """For each row, the picture that its `image` or `frame` column names, or nothing."""
 
@@ -67,25 +69,18 @@ def read_polygons(path: storage.PathLike) -> Polygons:
     table = _only_polygons(name, read_shapes(path))
     drawn = _mended(table.geometry.to_numpy())
     west, south, east, north = shapely.total_bounds(drawn)
-
-    lonlat = pixels = None
-    if table.crs is not None:
-        lonlat = _to_lonlat(name, drawn, table.crs)
-    else:
-        if max(-west, east) <= 360 and max(-south, north) <= 90:
-            lonlat = _mended(Place.of(_LONLAT, np.eye(3), 0, 0).geometry_to_lonlat(drawn))
-        if lonlat is None or min(east - west, north - south) >= 4:
-            # QGIS lays a picture with no georeference below the x axis.
-            flip = -1 if north + south < 0 else 1
-            pixels = shapely.transform(drawn, lambda points: points * (1, flip))
+    lonlat, pixels = _to_lonlat(drawn, table.crs), None
+    if lonlat is None or (table.crs is None and min(east - west, north - south) >= 4):
+        # QGIS lays a picture with no georeference below the x axis.
+        flip = -1 if north + south < 0 else 1
+        pixels = shapely.transform(drawn, lambda points: points * (1, flip))
     columns = table.drop(columns=table.geometry.name)
     columns = columns.rename(columns={"geometry": "geometry_input"})
     shapes = geopandas.GeoSeries([None] * len(table) if lonlat is None else lonlat, crs=_LONLAT)
     frames = next((table[c] for c in table if str(c).lower() in ("image", "frame")), None)
     names = [""] * len(table) if frames is None else frames.fillna("").astype(str)
-    return Polygons(
-        name, geopandas.GeoDataFrame(columns, geometry=shapes), lonlat, pixels, tuple(names)
-    )
+    table = geopandas.GeoDataFrame(columns, geometry=shapes)
+    return Polygons(name, table, lonlat, pixels, drawn, tuple(names))
 
 
 def _read(path: str) -> Any:
@@ -247,14 +242,13 @@ def _mended(shapes: Geometry) -> Geometry:
     return shapes
 
 
-def _to_lonlat(name: str, shapes: Geometry, crs: Any) -> Geometry:
-    place = Place.of(crs.to_wkt(), np.eye(3), 0, 0)
-    middle = tuple(shapely.get_coordinates(shapes)[0].tolist())
-    if not Place(place.crs, (1, 0, middle[0], 0, 1, middle[1], 0, 0, 1)).on_earth:
-        raise UsageError(
-            f"{name}: its coordinates, such as {middle}, are no place on Earth in its CRS, "
-            f"{crs.name}. Set the right CRS in your GIS, and save it again."
-        )
-    if crs.is_projected:  # a straight edge bends in longitude and latitude
+def _to_lonlat(shapes: Geometry, crs: Any) -> Geometry:
+    """None where the numbers are no place on Earth. With no CRS, they are taken for degrees."""
+    text = _LONLAT if crs is None else crs.to_wkt()
+    west, south, east, north = shapely.total_bounds(shapes)
+    extent = Place.of(text, [east - west, 0, west, 0, north - south, south, 0, 0, 1], 1, 1)
+    if not extent.on_earth:
+        return None
+    if crs is not None and crs.is_projected:  # a straight edge bends in longitude and latitude
         shapes = shapely.segmentize(shapes, np.maximum(shapely.length(shapes) / 256, 100))
-    return _mended(place.geometry_to_lonlat(shapes))
+    return _mended(Place.of(text, np.eye(3), 0, 0).geometry_to_lonlat(shapes))

@@ -60,7 +60,7 @@ def area_totals(
                 part_m2 = image.area_m2(part)
                 share = part.area / shape.area if part_m2 is None else part_m2 / whole_m2[row]
                 # Photos with no place each show the polygon once, so their shares do not add up.
-                values = np.array([count, share, part_m2, part_m2 is None], float)
+                values = np.array([count, share, part_m2, image.grid is None], float)
                 sums[row, image.group] = sums.get((row, image.group), 0) + values
 
     records: list[tuple[Any, ...]] = []

@@ -146,6 +146,19 @@ def test_polygons_drawn_on_a_photo_are_in_pixels(tmp_path, down):
     assert read_polygons(tmp_path / "a.geojson").table.geometry.isna().all()
 
 
+def test_polygons_on_a_site_grid_are_in_its_numbers(tmp_path):
+    site = 'LOCAL_CS["site",UNIT["metre",1]]'
+    for left in (0, 240):
+        save_raster(
+            tmp_path / f"{left}.tif", PICTURE[:, left : left + 240], **utm(left) | {"crs": site}
+        )
+    table = on_map([SHAPES["hole"]]).set_crs(site, allow_override=True)
+
+    found = totals(saved(table, tmp_path / "a.gpkg"), tmp_path)
+
+    assert (found["count"][0], found["coverage"][0]) == (inside(SHAPES["hole"]), 1)
+
+
 def test_within_and_exclude_keep_the_count_and_the_reading_to_the_colony(tmp_path, mosaic):
     colony, rocks = SHAPES["hole"] | SHAPES["overlapping"], shapely.box(252, 0, 600, 600)
     within = read_polygons(
@@ -195,7 +208,7 @@ def test_what_cannot_be_used_is_refused_with_its_cause(tmp_path, mosaic):
     table.to_file(tmp_path / "m.gpkg", layer="older")
     refused(tmp_path / "m.gpkg", r"several layers \(m, older\)")
     (tmp_path / "bare.geojson").write_text(json.dumps(table.__geo_interface__))
-    refused(tmp_path / "bare.geojson", "states no CRS")
+    refused(tmp_path / "bare.geojson", "CRS is missing")
     for name in ("torn.gpkg", "torn.parquet", "torn.zip", "torn.kml", "torn.geojson"):
         path = saved(table, tmp_path / name)
         path.write_bytes(path.read_bytes()[:150])

@@ -149,8 +149,8 @@ def bait():
 
 
 def vrt(source):
-    return f"""<VRTDataset rasterXSize="600" rasterYSize="400"><VRTRasterBand band="1"><SimpleSource>
-        <SourceFilename relativeToVRT="1">{source}</SourceFilename>
+    return f"""<VRTDataset rasterXSize="600" rasterYSize="400"><VRTRasterBand band="1">
+        <SimpleSource><SourceFilename relativeToVRT="1">{source}</SourceFilename>
         </SimpleSource></VRTRasterBand></VRTDataset>""".encode()
 
 

@@ -131,6 +131,14 @@ def test_the_touching_tiles_of_two_visits_are_not_mixed(tmp_path, separator):
     assert group_totals(arranged(tmp_path)) == [400, 300]
 
 
+def test_tiles_on_both_sides_of_180_degrees_overlap(tmp_path):
+    for name, left, turn in (("west.tif", 0, 0), ("east.tif", 350, -360)):
+        transform = rasterio.Affine(1e-6, 0, 179.9997 + left * 1e-6 + turn, 0, -1e-6, -16)
+        tile(tmp_path / name, JUNE, left, 0, left + 550, 600, crs="EPSG:4326", transform=transform)
+
+    assert group_totals(arranged(tmp_path)) == [400]
+
+
 def test_colonies_far_apart_in_different_systems_add_up(tmp_path):
     tile(tmp_path / "a.tif", JUNE, 0, 0, 900, 600)
     tile(tmp_path / "b.tif", JULY, 0, 0, 900, 600, crs="EPSG:32721")

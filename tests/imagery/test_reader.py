@@ -39,6 +39,7 @@ RASTERS = {
     "big.Tiff": (SCENE, {"bigtiff": "yes"}),
     "16 bits.tif": (WIDE * 257, {}),
     "12 bits.tif": ((SCENE * (4095 / 255)).round().astype(np.uint16), {}),
+    "14 bits.tif": ((SCENE * (16383 / 255)).round().astype(np.uint16), {}),
     "8 bits in 16.tif": (WIDE, {}),
     "float.tif": ((SCENE / 255).astype(np.float32), {}),
     "float to 255.tif": (SCENE.astype(np.float64), {}),
@@ -98,6 +99,12 @@ def test_bands_can_be_named(tmp_path):
     path = save_raster(tmp_path / "five.tif", np.dstack([INFRARED, INFRARED, SCENE[..., ::-1]]))
 
     np.testing.assert_array_equal(pixels_of(path, bands=(5, 4, 3))[0], SCENE)
+
+
+def test_a_dark_scene_is_not_taken_for_one_of_fewer_bits(tmp_path):
+    path = save_raster(tmp_path / "sea.tif", WIDE // 6 * 257)
+
+    np.testing.assert_array_equal(pixels_of(path)[0], SCENE // 6)
 
 
 def test_a_dark_tile_is_stretched_like_the_rest(tmp_path):
@@ -252,7 +259,8 @@ def test_a_vrt_is_read_in_place_of_the_files_that_it_joins(folder):
     sources = ""
     for x in (0, 300):
         save_raster(f"{folder}/tiles/{x}.tif", SCENE[:, x : x + 300])
-        sources += f"""<SimpleSource><SourceFilename relativeToVRT="1">tiles/{x}.tif</SourceFilename>
+        sources += f"""<SimpleSource>
+            <SourceFilename relativeToVRT="1">tiles/{x}.tif</SourceFilename>
             <SourceBand>BAND</SourceBand><SrcRect xOff="0" yOff="0" xSize="300" ySize="400"/>
             <DstRect xOff="{x}" yOff="0" xSize="300" ySize="400"/></SimpleSource>"""
     bands = "".join(
