@@ -17,41 +17,14 @@ File = Annotated[
 ]
 
 
-def _option(default: Any, about: str, shown_as: str | None = None, **limits: Any) -> Any:
+def option(default: Any, about: str, shown_as: str | None = None, **limits: Any) -> Any:
     return Field(default, title=shown_as, description=about, **limits)
 
 
-class Counting(BaseModel):
-    """How to count. None of these names a file or a machine, so anybody may be let to set them."""
+class Parsed(BaseModel):
+    """Options as a user gives them."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
-
-    target: str = _option(
-        "birds", "What is being counted, in your own words.", "NAME", min_length=1, max_length=200
-    )
-    method: Literal["both", "dam", "accnn"] = _option("both", "Which networks count.")
-    bird_size: str | None = _option(
-        None, "The birds' size, such as 45cm or 20px. Default: estimated.", "SIZE"
-    )
-    view: Literal["auto", "nadir", "oblique"] = _option(
-        "auto", "Whether the camera looks straight down."
-    )
-    group_by: Literal["auto", "folder", "image", "all"] = _option(
-        "auto", "Which images are one occasion, in which ground counts once."
-    )
-    bands: tuple[int, ...] | None = _option(
-        None, "The red, green and blue bands, such as 3,2,1. Default: as the file says.", "R,G,B"
-    )
-    altitude: float | None = _option(
-        None, "A drone's height above the ground. Default: worked out.", "METRES", gt=0
-    )
-    tile_size: int = _option(
-        1024,
-        "What the network sees at once. Changes speed and memory, never the count.",
-        "PX",
-        gt=0,
-        le=8192,
-    )
 
     @classmethod
     def parse(cls, **options: Any) -> Self:
@@ -66,6 +39,37 @@ class Counting(BaseModel):
                 raise UsageError(f"There is no option {name}. Choose from: {known}.") from None
             cause = first["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
             raise UsageError(f"--{name} {first['input']}: {cause}.") from None
+
+
+class Counting(Parsed):
+    """How to count. None of these names a file or a machine, so anybody may be let to set them."""
+
+    target: str = option(
+        "birds", "What is being counted, in your own words.", "NAME", min_length=1, max_length=200
+    )
+    method: Literal["both", "dam", "accnn"] = option("both", "Which networks count.")
+    bird_size: str | None = option(
+        None, "The birds' size, such as 45cm or 20px. Default: estimated.", "SIZE"
+    )
+    view: Literal["auto", "nadir", "oblique"] = option(
+        "auto", "Whether the camera looks straight down."
+    )
+    group_by: Literal["auto", "folder", "image", "all"] = option(
+        "auto", "Which images are one occasion, in which ground counts once."
+    )
+    bands: tuple[int, ...] | None = option(
+        None, "The red, green and blue bands, such as 3,2,1. Default: as the file says.", "R,G,B"
+    )
+    altitude: float | None = option(
+        None, "A drone's height above the ground. Default: worked out.", "METRES", gt=0
+    )
+    tile_size: int = option(
+        1024,
+        "What the network sees at once. Changes speed and memory, never the count.",
+        "PX",
+        gt=0,
+        le=8192,
+    )
 
     @field_validator("bird_size", mode="before")
     @classmethod
@@ -111,20 +115,23 @@ class Counting(BaseModel):
 class Settings(Counting):
     """Everything about a count except its inputs and its output."""
 
-    areas: File = _option(None, "Polygons to total.", "FILE")
-    within: File = _option(None, "Polygons to count inside.", "FILE")
-    exclude: File = _option(None, "Polygons to leave out.", "FILE")
-    model: File = _option(None, "A model from `birdsurvey train`. Default: the bundled.", "FILE")
-    ray: str | None = _option(
+    areas: File = option(None, "Polygons to total.", "FILE")
+    within: File = option(None, "Polygons to count inside.", "FILE")
+    exclude: File = option(None, "Polygons to leave out.", "FILE")
+    model: File = option(None, "A model from `birdsurvey train`. Default: the bundled.", "FILE")
+    ray: str | None = option(
         None,
         "A Ray cluster. Default: an embedded one, or none for a few photos.",
         "local|ADDRESS",
     )
-    workers: int | None = _option(
+    workers: int | None = option(
         None, "How many Ray actors count. Default: one per GPU, or enough for the CPUs.", "N", gt=0
     )
-    device: Literal["auto", "cpu", "cuda"] = _option("auto", "What the networks run on.")
-    overwrite: bool = _option(False, "Replace a different survey at RESULT. A review is kept.")
-    confined: bool = _option(
+    device: Literal["auto", "cpu", "cuda"] = option("auto", "What the networks run on.")
+    overwrite: bool = option(False, "Replace a different survey at RESULT. A review is kept.")
+    confined: bool = option(
         False, "Follow no VRT or sidecar out of the inputs. For files from strangers."
     )
+
+
+_option = option

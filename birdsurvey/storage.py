@@ -171,6 +171,8 @@ def open_file(path: str, size: int, buffer_bytes: int = 1 << 17) -> BinaryIO:
 def local_copy(path: str) -> Iterator[Path]:
     """The file on the local disk, under its own name, for libraries that cannot read S3."""
     if not is_s3(path):
+        with explained(path):
+            Path(path).open("rb").close()
         yield Path(path)
         return
     with tempfile.TemporaryDirectory() as folder:

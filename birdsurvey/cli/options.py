@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
-from birdsurvey.settings import Counting
+from birdsurvey.settings import Parsed
 
 Result = TypeVar("Result")
 
@@ -18,7 +18,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON."
 def with_settings(command: Callable[..., Result]) -> Callable[..., Result]:
     """Give a command one option per field of its parameter `settings`, which gets their values."""
     parameters = dict(inspect.signature(command).parameters)
-    model: type[Counting] = parameters.pop("settings").annotation
+    model: type[Parsed] = parameters.pop("settings").annotation
 
     @functools.wraps(command)
     def parsing(**values: Any) -> Result:
@@ -31,7 +31,7 @@ def with_settings(command: Callable[..., Result]) -> Callable[..., Result]:
     return parsing
 
 
-def as_arguments(settings: Counting) -> list[str]:
+def as_arguments(settings: Parsed) -> list[str]:
     """The command-line arguments that give these settings."""
     arguments = []
     for name, value in settings.model_dump(exclude_defaults=True).items():

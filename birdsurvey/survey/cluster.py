@@ -87,7 +87,12 @@ def _keeping_sigterm() -> Iterator[None]:
 def _start(options: dict[str, Any]) -> None:
     import ray
 
-    defaults = {"object_store_memory": _OBJECT_STORE_BYTES, "logging_level": logging.ERROR}
+    defaults = {
+        "object_store_memory": _OBJECT_STORE_BYTES,
+        "logging_level": logging.ERROR,
+        # Otherwise an idle Python process starts for every core.
+        "_system_config": {"prestart_worker_first_driver": False, "enable_worker_prestart": False},
+    }
     with bare_nodes(logs=options.get("log_to_driver", True)):
         ray.init("local", include_dashboard=False, **defaults | options)
 

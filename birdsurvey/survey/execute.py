@@ -1,6 +1,8 @@
 """Getting every block counted: finding those that are done, and running the rest."""
 
+import importlib
 import logging
+import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -79,6 +81,8 @@ class Execution:
         from birdsurvey.survey.fleet import Fleet
 
         dispatcher = Dispatcher(Fleet(self.settings, self.network, self.parts, self.claim), blocks)
+        # pyarrow loads pandas for the first table. The driver has time for that while it waits.
+        threading.Thread(target=importlib.import_module, args=["pandas"]).start()
         yield from dispatcher.run()
         self.crashed = dispatcher.crashed
         self.work.workers, self.work.worker_deaths = dispatcher.most_workers, dispatcher.deaths
