@@ -14,7 +14,17 @@ import typer
 from birdsurvey.errors import BirdsurveyError
 
 COMMANDS = [
+    "demo",
     "count",
+    "train",
+    "evaluate",
+    "review",
+    "export",
+    "submit",
+    "status",
+    "logs",
+    "cancel",
+    "watch",
 ]
 
 

@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from birdsurvey import storage
 from birdsurvey.counting.scene import Records
+from birdsurvey.errors import UsageError
 from birdsurvey.imagery import Image, Polygons
 from birdsurvey.results.ground import write_ground
 from birdsurvey.results.record import Record
+from birdsurvey.results.report import Figures, write_report
 
 
 def finish(
@@ -21,5 +24,19 @@ def finish(
 
     `seen` has an entry for each counted image, and `samples` for those that have any.
     """
-    write_ground(result, images, seen, areas)
+    shapes = write_ground(result, images, seen, areas)
+    if storage.stat(storage.join(result, "plots.parquet")):
+        record = _with_review(result, record)
+    write_report(result, record, Figures(result, images, seen, samples, shapes))
     return record
+
+
+def _with_review(result: str, record: Record) -> Record:
+    from birdsurvey.review.publish import with_estimates
+    from birdsurvey.review.session import Review
+
+    try:
+        review = Review(result, record.model)
+    except UsageError as error:
+        return record.model_copy(update={"notes": [*record.notes, str(error)]})
+    return with_estimates(review, record, review.estimates())

@@ -3,22 +3,27 @@
 A review needs both. They cannot be worked out again without placing a flight anew.
 """
 
+import collections
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import shapely
 
 from birdsurvey import storage
 from birdsurvey.imagery import Image, Place, Polygons
 from birdsurvey.imagery.bounds import Overlay
+from birdsurvey.imagery.place import Floats
 from birdsurvey.results.geoparquet import read_table, write_table
 
 GROUND = "ground.parquet"
 _SCHEMA = pa.schema(
     [
         ("image", pa.string()),
+        ("orientation", pa.int64()),
         ("seen_wkb", pa.binary()),
         ("area_indices", pa.list_(pa.int64())),
         ("areas_wkb", pa.list_(pa.binary())),
@@ -28,7 +33,7 @@ _SCHEMA = pa.schema(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Ground:
     """One counted image."""
 
@@ -38,6 +43,7 @@ class Ground:
     version: str
     width: int
     height: int
+    orientation: int
     seen: Any
     place: Place | None = None
     areas: dict[int, Any] = field(default_factory=dict)
@@ -46,15 +52,18 @@ class Ground:
 
 def write_ground(
     result: str, images: Sequence[Image], seen: Mapping[str, Any], areas: Polygons | None
-) -> None:
+) -> dict[str, Any]:
+    """Returns the polygons that bear on each image, in its pixels."""
     overlay = Overlay(areas, images) if areas else None
-    rows = []
+    rows, shapes = [], {}
     for image in images:
         if image.name in seen:
-            found = overlay.on(image) if overlay else None
+            if found := overlay.on(image) if overlay else None:
+                shapes[image.name] = found[1]
             rows.append(
                 {
                     "image": image.name,
+                    "orientation": image.orientation,
                     "seen_wkb": seen[image.name].wkb,
                     "area_indices": found[0].tolist() if found else [],
                     "areas_wkb": shapely.to_wkb(found[1]).tolist() if found else [],
@@ -63,6 +72,7 @@ def write_ground(
                 }
             )
     write_table(storage.join(result, GROUND), pa.Table.from_pylist(rows, _SCHEMA))
+    return shapes
 
 
 def read_ground(result: str) -> list[Ground]:
@@ -78,5 +88,19 @@ def read_ground(result: str) -> list[Ground]:
             place = Place.of(row["crs"], row["homography"], image["width"], image["height"])
         areas = dict(zip(row["area_indices"], map(shapely.from_wkb, row["areas_wkb"]), strict=True))
         seen = shapely.from_wkb(row["seen_wkb"])
-        grounds.append(Ground(*map(image.get, facts), seen, place, areas))  # type: ignore[call-arg]
+        image["name"] = image.pop("image")
+        grounds.append(
+            Ground(**image, orientation=row["orientation"], seen=seen, place=place, areas=areas)
+        )
     return sorted(grounds, key=lambda ground: ground.name)
+
+
+def read_birds(result: str) -> dict[str, Floats]:
+    """The x and y of the birds of any image, by its name."""
+    table = read_table(storage.join(result, "birds.parquet"), ["image", "x", "y"])
+    names = pc.dictionary_encode(table["image"].combine_chunks())
+    owner = names.indices.to_numpy()
+    xy = np.column_stack([table[axis].to_numpy() for axis in "xy"])[np.argsort(owner, stable=True)]
+    parts = np.split(xy, np.cumsum(np.bincount(owner))[:-1])
+    found = zip(names.dictionary.to_pylist(), parts, strict=False)
+    return collections.defaultdict(lambda: xy[:0], found)

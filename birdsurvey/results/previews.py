@@ -13,6 +13,7 @@ SAMPLE = np.dtype([("x", "i4"), ("y", "i4"), ("rgb", "u1", (3,))])
 MOST_VIEWS = 6
 _SAMPLES_PER_VIEW = 1_500_000
 _QUICK_PIXELS = 4_000_000
+_QUICK_PHOTO_PIXELS = 64_000_000
 
 
 def views(images: Sequence[Image]) -> list[list[Image]]:
@@ -25,7 +26,8 @@ def views(images: Sequence[Image]) -> list[list[Image]]:
 
 def is_quick(view: Sequence[Image]) -> bool:
     """Whether decoding a view again costs next to nothing."""
-    return len(view) == 1 and (view[0].stored == "whole" or _pixels(view) <= _QUICK_PIXELS)
+    most = _QUICK_PHOTO_PIXELS if view[0].stored == "whole" else _QUICK_PIXELS
+    return len(view) == 1 and view[0].width * view[0].height <= most
 
 
 def preview_steps(images: Sequence[Image]) -> dict[str, int]:

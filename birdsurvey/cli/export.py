@@ -1,0 +1,31 @@
+"""`birdsurvey export`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from birdsurvey.cli.options import with_settings
+from birdsurvey.cli.review import Result
+from birdsurvey.results.exports.options import Options
+
+To = Annotated[
+    str,
+    typer.Option(
+        "--to", metavar="FILE", help="A .gpkg, .csv, .geojson, .pnt or, for Darwin Core, .zip."
+    ),
+]
+
+
+@with_settings
+def export(result: Result, to: To, settings: Options) -> None:
+    """Write a result for a GIS, a spreadsheet, DotDotGoose or GBIF."""
+    from birdsurvey.results.exports import write
+    from birdsurvey.results.survey import open_survey
+
+    survey = open_survey(result)
+    if to.lower().endswith(".zip") and not settings.species and sys.stdin.isatty():
+        species = typer.prompt("The scientific name of what was counted", err=True)
+        settings = settings.model_copy(update={"species": species})
+    print(*write.export(survey, to, settings), sep="\n", file=sys.stderr)
+    print(to)

@@ -1,0 +1,31 @@
+"""A checked total as results hold it, and the words that must go with it."""
+
+from collections.abc import Mapping
+from typing import Any, TypedDict
+
+SAMPLING_ERROR = (
+    "The 95% interval is sampling error. It does not cover birds hidden from the camera."
+)
+
+
+class Estimate(TypedDict):
+    estimate: float
+    low: float
+    high: float
+    plots: int
+    """The checked plots that were drawn for this estimate."""
+    cannot_tell: int
+    """Those of them in which the person could not tell."""
+    known_plots: int
+    """Plots of earlier rounds, which enter as known counts."""
+    round: int
+    model: str
+    """The model that drew the plots. After a recount, the result's may be another."""
+    model_sha256: str
+    sway: list[float] | None
+    """How much more was counted with the model's dots than without: the share, low and high."""
+    interval: str
+
+
+def in_words(total: Mapping[str, Any]) -> str:
+    return "{estimate:,.0f} ({low:,.0f} to {high:,.0f})".format_map(total)

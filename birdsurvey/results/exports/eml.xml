@@ -1,0 +1,19 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<eml:eml xmlns:eml="eml://ecoinformatics.org/eml-2.1.1" packageId="{{ id }}" system="http://gbif.org" scope="system" xml:lang="en">
+  <dataset>
+    <title xml:lang="en">Counts of {{ species }} in imagery</title>
+    {%- if creator %}
+    <creator><organizationName>{{ creator }}</organizationName></creator>
+    <metadataProvider><organizationName>{{ creator }}</organizationName></metadataProvider>
+    {%- endif %}
+    <pubDate>{{ date }}</pubDate>
+    <language>en</language>
+    <abstract><para>{{ methods }}</para></abstract>
+    {%- if license %}
+    <intellectualRights><para>This work is licensed under <ulink url="{{ license[1] }}"><citetitle>{{ license[0] }}</citetitle></ulink>.</para></intellectualRights>
+    {%- endif %}
+    {%- if creator %}
+    <contact><organizationName>{{ creator }}</organizationName></contact>
+    {%- endif %}
+  </dataset>
+</eml:eml>

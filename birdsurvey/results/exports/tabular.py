@@ -1,0 +1,46 @@
+"""GeoPackage, GeoJSON and CSV."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyogrio
+import shapely
+
+from birdsurvey.results.exports.layers import free_name, with_column
+
+
+def write_layer(path: Path, name: str, table: pa.Table) -> None:
+    """Add a layer to a GeoPackage, or write a GeoJSON file."""
+    options: dict[str, Any] = {"RFC7946": "YES", "COORDINATE_PRECISION": 9}
+    if path.suffix.lower() == ".gpkg":
+        # GDAL would take a user's column named like one of these for its own.
+        options = {"FID": free_name(table, "fid"), "GEOMETRY_NAME": free_name(table, "geom")}
+    place = {}
+    if "geometry" in table.column_names:
+        kind = "Point" if name == "birds" else "Unknown"
+        place = {"geometry_name": "geometry", "geometry_type": kind, "crs": "EPSG:4326"}
+    pyogrio.write_arrow(table, path, name, layer_options=options, **place)
+
+
+def write_csv(path: Path, table: pa.Table) -> None:
+    """In place of its geometry, each row gets a point that lies on it."""
+    if "geometry" in table.column_names:
+        points = shapely.point_on_surface(shapely.from_wkb(table["geometry"].to_numpy()))
+        table = table.drop_columns("geometry")
+        for name, axis in (("longitude", shapely.get_x), ("latitude", shapely.get_y)):
+            table = with_column(table, name, pa.array(axis(points), from_pandas=True))
+    columns = [as_text(column) if _is_text(column.type) else column for column in table.columns]
+    header = as_text(pa.array(table.column_names)).to_pylist()
+    pyarrow.csv.write_csv(pa.Table.from_arrays(columns, header), path)
+
+
+def as_text(values: Any) -> Any:
+    """With an apostrophe before each value that a spreadsheet would run as a formula."""
+    return pc.replace_substring_regex(values, r"^(\s*[=+\-@＝＋－＠]|[\t\r])", r"'\1")  # noqa: RUF001
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))

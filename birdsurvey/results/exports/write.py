@@ -1,0 +1,66 @@
+"""Choosing the format by the file's suffix."""
+
+from pathlib import Path
+
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from birdsurvey import storage
+from birdsurvey.errors import StorageError, UsageError
+from birdsurvey.results.exports import layers
+from birdsurvey.results.exports.darwin_core import write_archive
+from birdsurvey.results.exports.dotdotgoose import write_pnt
+from birdsurvey.results.exports.options import Options
+from birdsurvey.results.exports.tabular import write_csv, write_layer
+from birdsurvey.results.survey import Survey
+
+_TAKES = {
+    ".gpkg": {"table"},
+    ".csv": {"table"},
+    ".geojson": {"table"},
+    ".pnt": set(),
+    ".zip": set(Options.model_fields) - {"table"},
+}
+
+
+def export(survey: Survey, to: storage.PathLike, options: Options) -> list[str]:
+    """Write one file, local or on S3. Returns what the user should know of it, a line each."""
+    path = storage.absolute(to)
+    suffix = Path(path).suffix.lower()
+    if suffix not in _TAKES:
+        raise UsageError(f"{path}: end the name in one of {', '.join(_TAKES)} (Darwin Core).")
+    # Above all, nobody may think that --round-degrees has hidden the nests in a GeoPackage.
+    if idle := set(options.model_dump(exclude_defaults=True)) - _TAKES[suffix] - {"overwrite"}:
+        raise UsageError(f"--{min(idle).replace('_', '-')} does not apply to a {suffix} file.")
+    if storage.stat(path) and not options.overwrite:
+        raise UsageError(f"{path}: this file exists. Choose another name, or add --overwrite.")
+    with storage.writing(path) as draft:
+        if suffix == ".zip":
+            notes = write_archive(draft, survey, options)
+        elif suffix == ".pnt":
+            notes = write_pnt(draft, survey)
+        else:
+            try:
+                notes = _write_tables(draft, survey, options.table)
+            except (DataLayerError, DataSourceError) as error:
+                raise StorageError(f"{path}: it could not be written ({error}).") from error
+    if survey.total_kind == "sightings":
+        notes.append("The groups may have seen the same birds. Do not add them up.")
+    if survey.status == "partial":
+        notes.append("Some images failed, and their birds are missing. See report.html.")
+    return notes
+
+
+def _write_tables(path: Path, survey: Survey, table: str | None) -> list[str]:
+    present, suffix = layers.names(survey), path.suffix.lower()
+    if table and table not in present:
+        raise UsageError(f"--table {table}: this result has only {', '.join(present)}.")
+    chosen = [table] if table else present if suffix == ".gpkg" else ["birds"]
+    notes = []
+    for name in chosen:
+        rows = layers.layer(survey, name)
+        if suffix == ".csv":
+            write_csv(path, rows)
+        else:
+            write_layer(path, name, rows)
+        notes.append(f"{name}: {len(rows):,}")
+    return [f"Rows of {'; '.join(notes)}."]

@@ -1,0 +1,105 @@
+"""Filling in the page. A review rewrites its words and figures, and keeps its pictures."""
+
+import base64
+import functools
+import re
+from contextlib import suppress
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from birdsurvey import storage
+from birdsurvey.results.estimates import SAMPLING_ERROR, in_words
+from birdsurvey.results.geoparquet import read_table
+from birdsurvey.results.methods import methods
+from birdsurvey.results.record import Record
+from birdsurvey.results.report import series
+from birdsurvey.results.report.figures import KINDS, Figures
+from birdsurvey.results.summary import area_names, many
+
+REPORT = "report.html"
+MOST_ROWS = 300
+_MOST_LETTERS = 400
+_PICTURES = re.compile(r"<!--pictures-->(.*)<!--/pictures-->", re.DOTALL)
+_IMAGE_COLUMNS = ["image", "status", "error", "count", "gsd_m", "taken_at", "camera"]
+_AREA_COLUMNS = ["area_index", "group", "count", "coverage", "birds_per_m2", "aligned"]
+
+
+def write_report(result: str, record: Record, figures: Figures) -> None:
+    pictures = _templates().get_template("pictures.html").render(figures=figures, kinds=KINDS)
+    _write(result, record, pictures)
+
+
+def refresh_report(result: str, record: Record) -> None:
+    found = None
+    with suppress(storage.MissingError):
+        found = _PICTURES.search(storage.read(storage.join(result, REPORT)).decode())
+    _write(result, record, found[1] if found else "")
+
+
+def _write(result: str, record: Record, pictures: str) -> None:
+    images = read_table(storage.join(result, "images.parquet"), _IMAGE_COLUMNS).to_pylist()
+    areas, days, names = [], [], {}
+    if storage.stat(path := storage.join(result, "areas.parquet")):
+        table = read_table(path)
+        names = area_names(table)
+        areas = table.select([*_AREA_COLUMNS, "estimate", "low", "high"]).to_pylist()
+    if storage.stat(path := storage.join(result, "series.parquet")):
+        days = read_table(path).to_pylist()
+    page = _templates().get_template("report.html")
+    html = page.render(
+        name=storage.name(result),
+        record=record,
+        reviewed=record.estimate or any(group.estimate for group in record.groups),
+        # Where a table is cut short, its checked rows must not be what is cut.
+        groups=_checked_first(record.groups, lambda group: group.estimate),
+        areas=_checked_first(areas, lambda area: area["estimate"]),
+        area_names=names,
+        days=days,
+        charts=series.charts(images, days, names),
+        left_out=sorted(
+            (image for image in images if image["status"] != "counted"),
+            key=lambda image: image["status"],
+        ),
+        methods=Markup.escape(methods(record, images)),
+        pictures=Markup(pictures),
+    )
+    storage.write(storage.join(result, REPORT), html.encode())
+
+
+def _checked_first(rows: list[Any], estimate: Any) -> list[Any]:
+    return sorted(rows, key=lambda row: estimate(row) is None) if len(rows) > MOST_ROWS else rows
+
+
+def _shortened(value: Any) -> Any:
+    """Users' text is cut short, so that the page has a bound on its size."""
+    if value is None:
+        return ""
+    long = type(value) is str and len(value) > _MOST_LETTERS
+    return value[:_MOST_LETTERS] + "…" if long else value
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("birdsurvey.results.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_shortened,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "base64": lambda data: Markup(base64.b64encode(data).decode()),
+        "n": lambda number: "–" if number is None else f"{number:,.0f}",
+        "many": many,
+        "percent": lambda share: 100 * share,
+        "checked": in_words,
+    }
+    templates.globals |= {
+        "most_rows": MOST_ROWS,
+        "sampling_error": SAMPLING_ERROR,
+        "chart_size": (series.WIDTH, series.HEIGHT),
+    }
+    return templates

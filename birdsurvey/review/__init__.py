@@ -1,0 +1,1 @@
+"""A person's check of a sample: the plots, the estimate and the web page."""

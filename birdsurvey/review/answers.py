@@ -1,0 +1,104 @@
+"""`plots.parquet`: every plot that a person has checked, in any round."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import shapely
+
+from birdsurvey import storage
+from birdsurvey.counting.scene import Window
+from birdsurvey.errors import UsageError
+from birdsurvey.results.geoparquet import geo_schema, geo_table, read_table, write_table
+
+PLOTS = "plots.parquet"
+
+
+@dataclass(slots=True)
+class Answer:
+    """One row. docs/review.md explains the columns."""
+
+    plot: int
+    group: str
+    image: str
+    version: str
+    x: int
+    y: int
+    width: int
+    height: int
+    depth: int
+    ground_wkb: bytes
+    round: int
+    design: str
+    seed: int
+    stratum: str
+    weight: float
+    focus: str | None
+    threshold: float
+    probability: float
+    model_count: int
+    model_sha256: str
+    dots_shown: bool
+    count: int | None
+    marks: list[dict[str, float]]
+    bird_px: float | None
+    observer: str
+    checked_at: datetime
+    used_for_training: bool
+    geometry: Any
+    later_columns: dict[str, Any] = field(default_factory=dict)
+    """What the user, or a later release, has added to the table."""
+
+    @property
+    def window(self) -> Window:
+        return Window(self.x, self.y, self.width, self.height)
+
+    @property
+    def xy(self) -> Any:
+        return np.array([(mark["x"], mark["y"]) for mark in self.marks]).reshape(-1, 2)
+
+
+_NAMES = [each.name for each in fields(Answer)][:-2]
+_TYPES = {
+    "plot x y width height depth round seed model_count count": pa.int64(),
+    "group image version design stratum focus model_sha256 observer": pa.string(),
+    "weight threshold probability bird_px": pa.float64(),
+    "dots_shown used_for_training": pa.bool_(),
+    "ground_wkb": pa.binary(),
+    "marks": pa.list_(pa.struct([("x", pa.float64()), ("y", pa.float64())])),
+    "checked_at": pa.timestamp("us", "UTC"),
+}
+_TYPE_OF = {name: kind for names, kind in _TYPES.items() for name in names.split()}
+
+
+def read_answers(result: str) -> list[Answer]:
+    """In the order of their checking. A result that was never reviewed has none."""
+    path = storage.join(result, PLOTS)
+    if storage.stat(path) is None:
+        return []
+    try:
+        rows = read_table(path).drop_columns("bbox").to_pylist()
+        return [
+            Answer(*map(row.pop, _NAMES), shapely.from_wkb(row.pop("geometry")), row)  # type: ignore[call-arg]
+            for row in rows
+        ]
+    except (KeyError, pa.ArrowException) as error:
+        raise UsageError(
+            f"{path}: this file is not as birdsurvey writes it. Restore it from a copy, or move "
+            "it away to start a new review."
+        ) from error
+
+
+def write_answers(result: str, answers: Sequence[Answer]) -> None:
+    columns = {name: [getattr(answer, name) for answer in answers] for name in _NAMES}
+    others = {
+        name: pa.array([answer.later_columns.get(name) for answer in answers])
+        for name in (answers[0].later_columns if answers else ())
+    }
+    types = _TYPE_OF | {name: column.type for name, column in others.items()}
+    schema = geo_schema([(name, types[name]) for name in columns | others])
+    table = geo_table(schema, columns | others, [answer.geometry for answer in answers])
+    write_table(storage.join(result, PLOTS), table)

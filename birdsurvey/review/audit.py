@@ -1,0 +1,86 @@
+"""Replaying reviews against labels, to measure the interval."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtrit
+
+from birdsurvey.counting.scene import Records, Tally
+from birdsurvey.errors import UsageError
+from birdsurvey.review import estimator
+from birdsurvey.review.frame import (
+    Evidence,
+    Floats,
+    Indices,
+    colony_size,
+    cut_plots,
+    place_keys,
+    points_in,
+)
+
+REPLAYS = 4000
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A set's plots, with the true count of each."""
+
+    plots: Records
+    true: Floats
+    predicted: Floats
+    size: Floats
+    colony: float
+
+    @classmethod
+    def of(cls, images: Sequence[tuple[Floats, Tally]]) -> Self:
+        plots = cut_plots(Evidence.from_tallies([tally for _, tally in images]))
+        keys = []
+        for index, (xy, tally) in enumerate(images):
+            # A label on the image's very edge belongs to the last pixel.
+            right = (tally.cells["x"] + tally.cells["width"]).max(initial=1) - 1
+            bottom = (tally.cells["y"] + tally.cells["height"]).max(initial=1) - 1
+            if len(xy):
+                keys += [place_keys(index, xy[:, 0].clip(0, right), xy[:, 1].clip(0, bottom))]
+        true = points_in(plots, np.sort(np.concatenate([np.empty(0, np.int64), *keys])))
+        predicted, size = plots["count"].astype(float), plots["pixels"] / plots["pixels"].max()
+        return cls(plots, true.astype(float), predicted, size, colony_size(plots, predicted))
+
+    def sample(self, checked: Indices, threshold: float) -> estimator.Sample:
+        """The sample of a faultless person who has checked these plots."""
+        chances = estimator.probabilities(self.plots["weight"], threshold)
+        found = self.true[checked]
+        return estimator.Sample(self.predicted, self.size, chances, checked, found, self.colony)
+
+
+def replay(
+    images: Sequence[tuple[Floats, Tally]], plots: int, replays: int = REPLAYS
+) -> dict[str, float | None]:
+    """What audits of this many plots give. Each image comes as its true birds and its count.
+
+    The bias and the mean half-widths are shares of the true total, and None where that is 0.
+    """
+    if plots < estimator.LEAST_PLOTS:
+        raise UsageError(
+            f"--audit {plots}: an estimate needs {estimator.LEAST_PLOTS} plots or more."
+        )
+    labelled, rng = Labelled.of(images), np.random.default_rng(0)
+    true, every = labelled.true, len(labelled.true)
+    n, total = min(plots, every), float(true.sum())
+    audits, spreads = [], []
+    for _ in range(replays):
+        keys = np.append(estimator.draw_keys(labelled.plots["weight"], rng), np.inf)
+        order = np.argpartition(keys, n)
+        interval = estimator.estimate(labelled.sample(order[:n], keys[order[n]]))
+        audits.append((interval.estimate, interval.low, interval.high))
+        spreads.append(rng.choice(true, n, replace=False).std(ddof=1) if n < every else 0)
+    estimates, lows, highs = np.transpose(audits)
+    uniform = stdtrit(plots - 1, 0.975) * every * np.mean(spreads) * np.sqrt(1 / n - 1 / every)
+    birds = {
+        "audit_bias": estimates.mean() - total,
+        "audit_half_width": (highs - lows).mean() / 2,
+        "uniform_half_width": uniform,
+    }
+    shares = {name: float(value / total) if total else None for name, value in birds.items()}
+    return {"audit_coverage": float(np.mean((lows <= total) & (total <= highs))), **shares}

@@ -1,0 +1,119 @@
+"""One round of a review: a result's plots, and the random order in which they are checked.
+
+A round lasts as long as the birds that drew it. After a recount that changes them, the plots of
+earlier rounds are known counts, and the rest of the ground is drawn anew.
+"""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+import shapely
+
+from birdsurvey import storage
+from birdsurvey.counting.scene import Records
+from birdsurvey.results.geoparquet import read_table
+from birdsurvey.results.ground import Ground, read_ground
+from birdsurvey.review.answers import Answer
+from birdsurvey.review.estimator import draw_keys
+from birdsurvey.review.frame import PLOT, Evidence, Indices, cut_plots, key_ranges, place_keys
+
+WITHOUT_DOTS = 0.15
+"""The share of plots that come without the model's dots."""
+
+
+class Counted:
+    """What a count left: the ground of each image, and the model's birds in order of key."""
+
+    def __init__(self, result: str) -> None:
+        self.grounds = read_ground(result)
+        self.position = {ground.name: index for index, ground in enumerate(self.grounds)}
+        cells = self._columns(result, "cells", "x y width height count_dam count_accnn")
+        birds = self._columns(result, "birds", "x y size_px")
+        keys = place_keys(birds["image"], birds["x"], birds["y"])
+        order = np.argsort(keys, kind="stable")
+        self.evidence = Evidence.of(cells, {name: each[order] for name, each in birds.items()})
+        self._keys = keys[order]
+
+    def birds_in(self, plot: Any) -> Records:
+        first, last = np.searchsorted(self._keys, key_ranges(plot))
+        return self.evidence.birds[first:last]
+
+    def ground_in(self, plot: Any) -> Any:
+        """The part of a plot whose birds are counted."""
+        return self.grounds[plot["image"]].seen.intersection(boxes(plot))
+
+    def _columns(self, result: str, table: str, names: str) -> dict[str, Any]:
+        rows = read_table(storage.join(result, f"{table}.parquet"), ["image", *names.split()])
+        image = pc.index_in(rows["image"], pc.cast(list(self.position), "string"))
+        return {"image": image.to_numpy(), **{n: rows[n].to_numpy() for n in names.split()}}
+
+
+class Round:
+    def __init__(self, counted: Counted, earlier: Sequence[Answer], seed: int | None) -> None:
+        self.number = max((answer.round for answer in earlier), default=0) + 1
+        self.seed = secrets.randbits(62) if seed is None else seed
+        self.known, self.known_plots = _still_known(counted, earlier)
+        self.plots = cut_plots(counted.evidence, self.known_plots)
+        rng = np.random.Generator(np.random.PCG64(self.seed))
+        self.keys = draw_keys(self.plots["weight"], rng)
+        self.dots_shown = rng.random(len(self.plots)) >= WITHOUT_DOTS
+        self._starts = key_ranges(self.plots)[0]
+        # The weights are left out: a recount on another machine changes their last digits.
+        facts = repr([describe_ground(ground) for ground in counted.grounds]).encode()
+        layout = np.stack([self._starts, self.plots["count"], self.dots_shown]).astype("<i8")
+        self.design = hashlib.sha256(facts + layout.tobytes()).hexdigest()
+
+    @classmethod
+    def latest(
+        cls, counted: Counted, answers: Sequence[Answer], model_sha256: str
+    ) -> "Round | None":
+        """The round of the latest answers, if this count would have drawn them."""
+        if answers and (last := answers[-1]).model_sha256 == model_sha256:
+            same = cls(counted, [each for each in answers if each.round < last.round], last.seed)
+            if same.design == last.design:
+                own = [each for each in answers if each.round == last.round]
+                weights = same.plots["weight"][same.find(counted, own)]
+                if np.allclose(weights, [each.weight for each in own], rtol=0.02, atol=0):
+                    return same
+        return None
+
+    def find(self, counted: Counted, answers: Sequence[Answer]) -> Indices:
+        """The positions in `plots` of this round's answers."""
+        return np.asarray(np.searchsorted(self._starts, key_ranges(_as_plots(counted, answers))[0]))
+
+
+def boxes(plots: Any) -> Any:
+    x, y = plots["x"], plots["y"]
+    return shapely.box(x, y, x + plots["width"], y + plots["height"])
+
+
+def describe_ground(ground: Ground) -> tuple[Any, ...]:
+    """Facts that change when an image does, or the part of it that is counted."""
+    return ground.name, ground.version, round(ground.seen.area), ground.seen.envelope.wkt
+
+
+def _still_known(counted: Counted, earlier: Sequence[Answer]) -> tuple[list[Answer], Records]:
+    """The earlier answers that hold for all the ground that is now counted in their plots."""
+    versions = {(ground.name, ground.version) for ground in counted.grounds}
+    answers = [a for a in earlier[::-1] if a.count is not None and (a.image, a.version) in versions]
+    plots = _as_plots(counted, answers)
+    start, end = key_ranges(plots)
+    kept = np.zeros(len(answers), bool)
+    for index, answer in enumerate(answers):
+        ground = counted.ground_in(plots[index])
+        unchecked = ground.difference(shapely.from_wkb(answer.ground_wkb).buffer(1))
+        repeats = kept & (start < end[index]) & (end > start[index])
+        kept[index] = ground.area > 0 and unchecked.area == 0 and not repeats.any()
+    return [answers[index] for index in np.flatnonzero(kept)], plots[kept]
+
+
+def _as_plots(counted: Counted, answers: Sequence[Answer]) -> Records:
+    plots = np.zeros(len(answers), PLOT)
+    plots["image"] = [counted.position[answer.image] for answer in answers]
+    for name in ("x", "y", "width", "height", "depth"):
+        plots[name] = [getattr(answer, name) for answer in answers]
+    return plots

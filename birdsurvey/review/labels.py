@@ -1,0 +1,69 @@
+"""A review's plots as labels to train on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+
+from birdsurvey import storage
+from birdsurvey.counting.scene import Window
+from birdsurvey.errors import UsageError
+from birdsurvey.imagery import Image
+from birdsurvey.results.ground import read_ground
+from birdsurvey.results.record import RECORD
+from birdsurvey.results.survey import open_survey
+from birdsurvey.review.answers import read_answers, write_answers
+from birdsurvey.review.frame import Floats
+from birdsurvey.review.sources import Sources
+
+
+@dataclass(frozen=True)
+class CheckedPlot:
+    """Every bird on this ground is marked. Those around it are not."""
+
+    id: int
+    image: Image
+    window: Window
+    marks: Floats
+    """x, y and size, in the image's pixels. The size is the model's, or NaN if it saw no birds."""
+    ground: Any
+    """The part of the window that was checked, or None for all of it."""
+
+
+def is_result(path: storage.PathLike) -> bool:
+    return storage.stat(storage.join(storage.absolute(path), RECORD)) is not None
+
+
+def checked_plots(result: storage.PathLike, moved_to: str | None = None) -> list[CheckedPlot]:
+    """The plots of every round that the person could read, on the images as they are counted."""
+    survey = open_survey(result)
+    settings = survey.record.settings
+    sources = Sources(settings.get("bands"), bool(settings.get("confined")), moved_to)
+    grounds = {(ground.name, ground.version): ground for ground in read_ground(survey.path)}
+    images: dict[str, Image] = {}
+    plots = []
+    for answer in read_answers(survey.path):
+        if answer.count is not None and (ground := grounds.get((answer.image, answer.version))):
+            if ground.name not in images:
+                images[ground.name] = sources.image(ground)
+            marks = np.column_stack([answer.xy, np.full(answer.count, answer.bird_px or np.nan)])
+            checked = shapely.from_wkb(answer.ground_wkb)
+            part = None if checked.area >= answer.width * answer.height else checked
+            plots.append(CheckedPlot(answer.plot, images[ground.name], answer.window, marks, part))
+    if not plots:
+        raise UsageError(
+            f"{survey.path}: no plot has been checked, so there is nothing to learn from. "
+            "Run `birdsurvey review` on it first."
+        )
+    return plots
+
+
+def mark_used(result: storage.PathLike, plots: Sequence[CheckedPlot]) -> None:
+    """Record that a model has learnt from these plots."""
+    path, used = storage.absolute(result), {plot.id for plot in plots}
+    answers = read_answers(path)
+    for answer in answers:
+        answer.used_for_training |= answer.plot in used
+    write_answers(path, answers)

@@ -1,0 +1,191 @@
+"""A review in progress: which plot is next, saving each answer, and the totals so far."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+import shapely
+
+from birdsurvey import storage
+from birdsurvey.errors import UsageError
+from birdsurvey.results.estimates import SAMPLING_ERROR, Estimate
+from birdsurvey.results.record import Model
+from birdsurvey.review import estimator, scopes
+from birdsurvey.review.answers import PLOTS, Answer, read_answers, write_answers
+from birdsurvey.review.draw import Counted, Round
+from birdsurvey.review.frame import STRATA, Floats, Indices
+from birdsurvey.review.scopes import SURVEY, Name, Scope
+
+
+class Review:
+    """Plots go by their position in `round.plots`. A `focus` is the scope to draw from."""
+
+    def __init__(self, result: str, model: Model, seed: int | None = None) -> None:
+        self.result, self.model = result, model
+        self.counted = Counted(result)
+        self._version = self._stored_version()
+        self.answers = read_answers(result)
+        self.shapes = scopes.every_scope(self.counted)
+        # The probabilities of a round depend on its foci, so a count that lacks one ends it.
+        used = {a.focus for a in self.answers if a.focus and a.round == self.answers[-1].round}
+        self._foci = {self._identity(name): name for name in (self.shapes if used else ())}
+        same = used <= set(self._foci) and Round.latest(self.counted, self.answers, model.sha256)
+        self.round = same or Round(self.counted, self.answers, seed)
+        own = [answer for answer in self.answers if answer.round == self.round.number]
+        self.checked = dict(zip(self.round.find(self.counted, own).tolist(), own, strict=True))
+        """This round's answers, by plot, in the order of their checking."""
+        self._scopes: dict[Name, Scope] = {}
+        self._orders: dict[Name, Indices] = {}
+        sizes = self.counted.evidence.birds["size_px"]
+        self._usual_px = float(np.median(sizes)) if len(sizes) else None
+
+    def queue(self, focus: Name = SURVEY, most: int | None = None) -> Indices:
+        """The plots still to check, in the order that they must be checked in."""
+        if focus not in self._orders:
+            plots = self.scope(focus).plots
+            self._orders[focus] = plots[np.argsort(self.round.keys[plots])]
+        order = self._orders[focus][: most and most + len(self.checked)]
+        return order[~np.isin(order, list(self.checked))][:most]
+
+    def bird_px(self, plot: int) -> float | None:
+        """The size of the birds in a plot, or else in the survey."""
+        sizes = self.counted.birds_in(self.round.plots[plot])["size_px"]
+        return float(np.median(sizes)) if len(sizes) >= 3 else self._usual_px
+
+    def answer(
+        self,
+        plot: int,
+        marks: Sequence[Sequence[float]] | None,
+        observer: str,
+        focus: Name = SURVEY,
+    ) -> None:
+        """Store the birds of the next plot, or correct an earlier one. None is "cannot tell"."""
+        earlier, ahead = self.checked.get(plot), self.queue(focus, 2)
+        if earlier is None and plot not in ahead[:1]:
+            raise UsageError("This plot is not the next one. Skipping plots would bias the total.")
+        row, drawn = self.round.plots[plot], self.round
+        ground, counted = self.counted.grounds[row["image"]], self.counted.ground_in(row)
+        xy = np.reshape(marks or [], (-1, 2)).astype(float)
+        if not shapely.dwithin(counted, shapely.points(xy), 2).all():
+            raise UsageError("A mark lies outside the plot.")
+        threshold = float(drawn.keys[ahead[1]]) if len(ahead) > 1 else np.inf
+        if drawn_from := self._identity(focus) if focus != SURVEY else None:
+            self._foci[drawn_from] = focus
+        answer = Answer(
+            plot=earlier.plot if earlier else max((a.plot for a in self.answers), default=0) + 1,
+            group=ground.group,
+            image=ground.name,
+            version=ground.version,
+            **{name: row[name].item() for name in ("x", "y", "width", "height", "depth", "weight")},
+            ground_wkb=counted.wkb,
+            round=drawn.number,
+            design=drawn.design,
+            seed=drawn.seed,
+            stratum=STRATA[row["stratum"]],
+            focus=earlier.focus if earlier else drawn_from,
+            threshold=earlier.threshold if earlier else threshold,
+            probability=1,
+            model_count=int(row["count"]),
+            model_sha256=self.model.sha256,
+            dots_shown=bool(drawn.dots_shown[plot]),
+            count=None if marks is None else len(xy),
+            marks=[{"x": x, "y": y} for x, y in xy.tolist()],
+            bird_px=self.bird_px(plot),
+            observer=observer,
+            checked_at=datetime.now(UTC),
+            used_for_training=False,
+            geometry=ground.place and ground.place.geometry_to_lonlat(counted),
+        )
+        self._save(self.checked | {plot: answer})
+
+    def scope(self, name: Name) -> Scope:
+        if name not in self._scopes:
+            self._scopes[name] = Scope.of(self.counted, self.round, self.shapes[name])
+        return self._scopes[name]
+
+    def estimate(self, name: Name) -> Estimate | None:
+        """A scope's total, once enough of its plots are checked."""
+        scope, sample = self.scope(name), self._sample(name)
+        if sample.lacks(estimator.LEAST_PLOTS) or not (len(scope.plots) or scope.known_plots):
+            return None
+        interval = estimator.estimate(sample)
+        shown = self.round.dots_shown[scope.plots[sample.checked]]
+        return Estimate(
+            estimate=round(interval.estimate, 1),
+            low=interval.low,
+            high=interval.high,
+            plots=len(sample.checked),
+            cannot_tell=int(np.isnan(sample.found).sum()),
+            known_plots=scope.known_plots,
+            round=self.round.number,
+            model=self.model.name,
+            model_sha256=self.model.sha256,
+            sway=estimator.sway(sample.found, sample.predicted[sample.checked], shown),
+            interval=SAMPLING_ERROR,
+        )
+
+    def estimates(self) -> dict[Name, Estimate]:
+        """The totals of all the scopes that have one."""
+        names = scopes.touched(self.counted, [*self.checked.values(), *self.round.known])
+        return {name: total for name in names if (total := self.estimate(name))}
+
+    def plots_needed(self, precision: float, focus: Name = SURVEY) -> int | None:
+        """How many more would bring the half-width to this share of the total. None: no number."""
+        weights = self.round.plots["weight"][self.scope(focus).plots]
+        keys = self.round.keys[self.queue(focus)]
+        return estimator.plots_needed(self._sample(focus), weights, keys, precision)
+
+    def _sample(self, name: Name) -> estimator.Sample:
+        scope, checked = self.scope(name), self.checked
+        plots = np.array(list(checked), np.int64)
+        plots = plots[np.isin(plots, scope.plots)]
+        found = [
+            np.nan if checked[plot].count is None else scopes.marks_in(checked[plot], shape)
+            for plot in plots.tolist()
+            for shape in [scope.shapes[self.round.plots["image"][plot]]]
+        ]
+        thresholds, at = self._thresholds(scope.plots, checked), np.searchsorted(scope.plots, plots)
+        everywhere = np.delete(thresholds, at).min(initial=np.inf)
+        return estimator.Sample(
+            scope.predicted,
+            scope.size,
+            estimator.probabilities(self.round.plots["weight"][scope.plots], thresholds),
+            at,
+            np.array(found, float),
+            scope.colony,
+            scope.known_birds,
+            extra=int((self.round.keys[plots] > everywhere).sum()),
+        )
+
+    def _thresholds(self, plots: Indices, checked: dict[int, Answer]) -> Floats:
+        """A plot has been drawn for as far as the furthest of the foci that hold it."""
+        reached = {answer.focus: answer.threshold for answer in checked.values()}
+        thresholds = np.full(len(plots), reached.pop(None, 0.0))
+        for focus, threshold in reached.items():
+            inside = np.isin(plots, self.scope(self._foci[focus or ""]).plots)
+            thresholds[inside] = np.maximum(thresholds[inside], threshold)
+        return thresholds
+
+    def _identity(self, name: Name) -> str:
+        return scopes.identity(self.counted, self.shapes[name])
+
+    def _save(self, checked: dict[int, Answer]) -> None:
+        """Nothing counts as checked until it is stored."""
+        if self._stored_version() != self._version:  # training has marked the plots that it used
+            used = {
+                (a.plot, a.checked_at) for a in read_answers(self.result) if a.used_for_training
+            }
+            for answer in self.answers:
+                answer.used_for_training = (answer.plot, answer.checked_at) in used
+        plots = np.array(list(checked))
+        thresholds = self._thresholds(plots, checked)
+        chances = estimator.probabilities(self.round.plots["weight"][plots], thresholds)
+        for answer, chance in zip(checked.values(), chances.tolist(), strict=True):
+            answer.probability = chance
+        answers = [a for a in self.answers if a.round != self.round.number] + [*checked.values()]
+        write_answers(self.result, answers)
+        self.answers, self.checked, self._version = answers, checked, self._stored_version()
+
+    def _stored_version(self) -> str | None:
+        entry = storage.stat(storage.join(self.result, PLOTS))
+        return entry.version if entry else None
