@@ -132,6 +132,3 @@ class Settings(Counting):
     confined: bool = option(
         False, "Follow no VRT or sidecar out of the inputs. For files from strangers."
     )
-
-
-_option = option

@@ -68,7 +68,7 @@ class ImageRow:
 
 
 def image_table(rows: Sequence[ImageRow]) -> pa.Table:
-    columns = {"image": [row.image.name for row in rows]}
+    columns: dict[str, Any] = {"image": [row.image.name for row in rows]}
     for name in ("status", "error", "count", "count_dam", "count_accnn", "area_m2"):
         columns[name] = [getattr(row, name) for row in rows]
     for name in _FROM_IMAGE.split():

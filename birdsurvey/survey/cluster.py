@@ -87,7 +87,7 @@ def _keeping_sigterm() -> Iterator[None]:
 def _start(options: dict[str, Any]) -> None:
     import ray
 
-    defaults = {
+    defaults: dict[str, Any] = {
         "object_store_memory": _OBJECT_STORE_BYTES,
         "logging_level": logging.ERROR,
         # Otherwise an idle Python process starts for every core.

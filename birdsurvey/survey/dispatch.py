@@ -39,7 +39,9 @@ class _Hand:
 class Dispatcher:
     """A block whose worker dies is a suspect. Suspects run alone, to find the image at fault."""
 
-    def __init__(self, fleet: Fleet, blocks: Iterable[Block]) -> None:
+    def __init__(self, fleet: Fleet, blocks: Iterable[Block], needed: list[str]) -> None:
+        """`needed` are files that every actor must be able to see."""
+        self._needed = needed
         self.crashed: set[str] = set()
         """The images that kept killing their worker."""
         self.deaths = 0
@@ -149,7 +151,7 @@ class Dispatcher:
         for _ in range(min(useful, self._fleet.wanted(self._pixels_left)) - len(self._hands)):
             hand = _Hand(self._fleet.hire())
             self._hands.add(hand)
-            self._await(hand, None, hand.actor.ready.remote())
+            self._await(hand, None, hand.actor.ready.remote(self._needed))
         if any(hand.ready for hand in self._hands):
             self._last_staffed, self._told_of_wait = time.monotonic(), False
         waited = time.monotonic() - self._last_staffed

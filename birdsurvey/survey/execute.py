@@ -57,16 +57,24 @@ class Execution:
                     progress(total - left, total)
         self.work.blocks = len(self.finished)
 
+    def discard(self, names: set[str]) -> None:
+        """Remove the parts that hold any of these images."""
+        storage.delete(
+            part_path(self.parts, block.key)
+            for block in self.finished
+            if any(piece.image.name in names for piece in block.pieces)
+        )
+
     def _not_done(self, blocks: Sequence[Block]) -> list[Block]:
         stored = {entry.path for entry in storage.list_files(self.parts)}
-        todo = []
+        todo: list[Block] = []
         for block in blocks:
             (self.finished if part_path(self.parts, block.key) in stored else todo).append(block)
         return todo
 
     def _here(self, blocks: list[Block]) -> Generator[tuple[Block, Receipt], None, None]:
         gpu = self.settings.device != "cpu"
-        worker = Worker(self.network, self.parts, self.claim, gpu, cpu_count())
+        worker = Worker(self.network, self.parts, gpu, cpu_count())
         self.work.workers = 1
         lanes = ThreadPoolExecutor(2)
         try:
@@ -80,7 +88,9 @@ class Execution:
         from birdsurvey.survey.dispatch import Dispatcher
         from birdsurvey.survey.fleet import Fleet
 
-        dispatcher = Dispatcher(Fleet(self.settings, self.network, self.parts, self.claim), blocks)
+        source = blocks[0].pieces[0].image.source
+        needed = [self.claim] if storage.is_s3(source) else [self.claim, source]
+        dispatcher = Dispatcher(Fleet(self.settings, self.network, self.parts), blocks, needed)
         # pyarrow loads pandas for the first table. The driver has time for that while it waits.
         threading.Thread(target=importlib.import_module, args=["pandas"]).start()
         yield from dispatcher.run()

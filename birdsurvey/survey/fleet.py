@@ -23,9 +23,9 @@ Nodes = list[tuple[Mapping[str, float], float]]
 class Fleet:
     """Hires the actors of one job: one per GPU, or else CPU actors that fill the nodes."""
 
-    def __init__(self, settings: Settings, network: Network, parts: str, claim: str) -> None:
+    def __init__(self, settings: Settings, network: Network, parts: str) -> None:
         self._workers = settings.workers
-        self._arguments = ray.put(network), parts, claim
+        self._arguments = ray.put(network), parts
         self._possible = autoscaled_nodes()
         present = present_nodes()
         gpus = max(total(present, "GPU"), total(self._possible, "GPU"))
@@ -64,10 +64,10 @@ class Fleet:
 
 
 class _RayWorker(Worker):
-    def __init__(self, network: Network, parts: str, claim: str, gpu: bool, cpus: float) -> None:
+    def __init__(self, network: Network, parts: str, gpu: bool, cpus: float) -> None:
         # A GPU actor reserves no CPUs, since nodes differ. It decodes on its share of its own.
         threads = cpus_per_gpu_here() if gpu else cpus
-        super().__init__(network, parts, claim, gpu, max(1, int(threads)))
+        super().__init__(network, parts, gpu, max(1, int(threads)))
 
 
 _Actor: Any = ray.remote(_RayWorker)

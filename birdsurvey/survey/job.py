@@ -36,8 +36,8 @@ from birdsurvey.survey.claim import Claim
 from birdsurvey.survey.execute import Execution, Progress
 from birdsurvey.survey.joining import Joiner
 from birdsurvey.survey.parts import LAYOUT
-from birdsurvey.survey.plan import digest, plan_blocks, whole_quads
-from birdsurvey.survey.retry import reading, retried
+from birdsurvey.survey.plan import Block, digest, plan_blocks, whole_quads
+from birdsurvey.survey.retry import blamed_on, reading, retried
 from birdsurvey.survey.spread import Spread
 from birdsurvey.survey.worker import Network
 
@@ -74,6 +74,9 @@ class Job:
         if storage.stat(self._folder.path):
             raise UsageError(f"{self._folder.path}: this is a file. Give --out a folder.")
         self._listing = find_images(self._inputs, settings.confined)
+        for path in (self._folder.path, *(file.source for file in self._listing.files)):
+            if (readable := path.encode(errors="replace").decode()) != path:
+                raise UsageError(f"{readable}: its name is not Unicode text. Rename it.")
         self._polygons = {
             name: read_polygons(path) if (path := getattr(settings, name)) else None
             for name in ("areas", "within", "exclude")
@@ -102,20 +105,41 @@ class Job:
             parts = storage.join(every_part, recipe)
 
             with self._timed("plan"):
-                layout, uncounted = self._arrange(spread)
-                images = [image for image in layout.images if image.name not in uncounted]
-                sizes = [self._bird_px(image) for image in images]
-                blocks = plan_blocks(images, sizes, preview_steps(images))
+                layout, uncounted, blocks = self.plan(spread)
             with self._timed("count"):
                 execution = Execution(settings, self.network, parts, claim.path, spread)
                 execution.run(blocks, progress or (lambda *_: None))
-            uncounted |= {at.name: _crashed(at) for at in images if at.name in execution.crashed}
-            self._check_unchanged()
+            crashed = [image for image in layout.images if image.name in execution.crashed]
+            uncounted |= {image.name: _crashed(image) for image in crashed}
+            self._check_unchanged(execution)
             self._check_some_can_be_read(_errors(uncounted) | execution.unreadable)
             retried(claim.confirm, claim.path)
             record = self._write(layout, uncounted, execution)
             retried(partial(storage.delete_folder, every_part), folder.path)
             return Survey(folder.path, record)
+
+    def plan(self, spread: Spread) -> tuple[Layout, dict[str, ImageRow], list[Block]]:
+        """The images in their groups, the rows of those that will not be counted, and the work."""
+        settings = self._settings
+        described = spread.map(partial(_describe, settings.bands), self._listing.files, _crashed)
+        uncounted = {each.image.name: each for each in described if isinstance(each, ImageRow)}
+        self._check_some_can_be_read(_errors(uncounted))
+        layout = arrange(
+            [each for each in described if isinstance(each, Image)],
+            group_by=settings.group_by,
+            view=settings.view,
+            altitude_m=settings.altitude,
+            map=spread.map,
+            **self._polygons,
+        )
+        for image in layout.images:
+            if image.fault:
+                uncounted[image.name] = ImageRow(image, "failed", image.fault)
+            elif image.unusable:
+                uncounted[image.name] = ImageRow(image, "unusable", image.unusable)
+        images = [image for image in layout.images if image.name not in uncounted]
+        sizes = [self._bird_px(image) for image in images]
+        return layout, uncounted, plan_blocks(images, sizes, preview_steps(images))
 
     def _write(
         self, layout: Layout, uncounted: dict[str, ImageRow], execution: Execution
@@ -137,27 +161,6 @@ class Job:
         retried(partial(folder.seal, record), folder.path)
         return record
 
-    def _arrange(self, spread: Spread) -> tuple[Layout, dict[str, ImageRow]]:
-        """The images in their groups, and the rows of those that will not be counted."""
-        settings = self._settings
-        described = spread.map(partial(_describe, settings.bands), self._listing.files, _crashed)
-        uncounted = {each.image.name: each for each in described if isinstance(each, ImageRow)}
-        self._check_some_can_be_read(_errors(uncounted))
-        layout = arrange(
-            [each for each in described if isinstance(each, Image)],
-            group_by=settings.group_by,
-            view=settings.view,
-            altitude_m=settings.altitude,
-            map=spread.map,
-            **self._polygons,
-        )
-        for image in layout.images:
-            if image.fault:
-                uncounted[image.name] = ImageRow(image, "failed", image.fault)
-            elif image.unusable:
-                uncounted[image.name] = ImageRow(image, "unusable", image.unusable)
-        return layout, uncounted
-
     def _bird_px(self, image: Image) -> float | None:
         settings = self._settings
         return settings.bird_px(image.name, image.gsd_m) if settings.bird_size else None
@@ -167,16 +170,17 @@ class Job:
             lead = f"None of the {len(errors):,} images can be read. " if len(errors) > 1 else ""
             raise ImageError(f"{lead}{errors[min(errors)]}")
 
-    def _check_unchanged(self) -> None:
+    def _check_unchanged(self, execution: Execution) -> None:
         """Blocks from two versions of one file would add up to a count of neither."""
         listing = partial(find_images, self._inputs, self._settings.confined)
         now = {file.source: file.version for file in retried(listing, self._inputs[0]).files}
-        for file in self._listing.files:
-            if now.get(file.source, file.version) != file.version:
-                raise BirdsurveyError(
-                    f"{file.name}: it changed while it was being counted. "
-                    "Run the same command again once it is whole."
-                )
+        files = self._listing.files
+        if changed := {at.name for at in files if now.get(at.source, at.version) != at.version}:
+            execution.discard(changed)
+            raise BirdsurveyError(
+                f"{min(changed)}: it changed while it was being counted. "
+                "Run the same command again once it is whole."
+            )
 
     def _record(self, layout: Layout, rows: list[ImageRow], work: Work) -> Record:
         notes = list(layout.notes)
@@ -216,7 +220,8 @@ def _usable(path: storage.PathLike) -> str:
 
 def _describe(bands: tuple[int, ...] | None, file: ImageFile) -> Image | ImageRow:
     try:
-        return reading(partial(describe, file, bands), file.source)
+        with blamed_on(file.name):
+            return reading(partial(describe, file, bands), file.source)
     except ImageError as error:
         return ImageRow(file, "failed", str(error))
 

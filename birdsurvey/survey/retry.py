@@ -3,10 +3,11 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from birdsurvey import storage
-from birdsurvey.errors import ImageError, StorageError
+from birdsurvey.errors import BirdsurveyError, ImageError, StorageError
 
 Result = TypeVar("Result")
 
@@ -20,7 +21,7 @@ def retried(
     action: Callable[[], Result], path: str, on_retry: Callable[[], None] = lambda: None
 ) -> Result:
     """The result of an action on `path`, which is tried again while S3 fails."""
-    for pause in _pauses(path):
+    for pause in PAUSES_S if storage.is_s3(path) else ():
         try:
             return action()
         except storage.MissingError:
@@ -53,5 +54,16 @@ def reading(
     return retried(attempt, source, on_retry)
 
 
-def _pauses(path: str) -> Iterator[float]:
-    return iter(PAUSES_S if storage.is_s3(path) else ())
+@contextmanager
+def blamed_on(name: str) -> Iterator[None]:
+    """Whatever else a decoder raises on a strange file fails that image, and not the job."""
+    try:
+        yield
+    except BirdsurveyError:
+        raise
+    except Exception as error:
+        log.debug("Reading %s failed.", name, exc_info=True)
+        raise ImageError(
+            f"{name}: it cannot be read ({type(error).__name__}: {error}). "
+            "Save it again as a tiled GeoTIFF or a JPEG."
+        ) from error

@@ -16,7 +16,8 @@ Result = TypeVar("Result")
 
 MANY_IMAGES = 256
 """From this many, images are opened and finished by Ray tasks, and not by the driver."""
-_CHUNK = 256
+_CHUNK = 128
+"""Images enough to be worth a process of their own."""
 
 
 class Spread(ExitStack):
@@ -49,8 +50,7 @@ class Spread(ExitStack):
         every = list(items)
         if len(every) < MANY_IMAGES and not self._isolated:
             return _in_threads(function, every)
-        size = min(_CHUNK, len(every) // 16 + 1)
-        chunks = [every[at : at + size] for at in range(0, len(every), size)]
+        chunks = [every[at : at + _CHUNK] for at in range(0, len(every), _CHUNK)]
         each = partial(_in_threads, function)
 
         def halves(chunk: list[Item]) -> list[Result]:
@@ -67,7 +67,7 @@ class Spread(ExitStack):
     ) -> Iterator[Result]:
         """The same for large results, few of which are in memory at once."""
         if images >= MANY_IMAGES:
-            yield from self._on_ray(function, items, _give_up)
+            yield from self._on_ray(function, items, _give_up, images // _CHUNK)
             return
         threads = ThreadPoolExecutor(cpu_count())
         try:
@@ -81,13 +81,14 @@ class Spread(ExitStack):
         function: Callable[[Item], Result],
         items: Iterable[Item],
         crashed: Callable[[Item], Result],
+        most_at_once: int = 1 << 16,
     ) -> Iterator[Result]:
         import ray
         from ray.exceptions import RayError, RayTaskError
 
         self.connect()
         task: Any = ray.remote(max_retries=2)(_call)
-        width = 2 * int(max(ray.cluster_resources().get("CPU", 0), 4))
+        width = min(most_at_once, 2 * int(max(ray.cluster_resources().get("CPU", 0), 4)))
         for item, call in _ahead(((item, task.remote(function, item)) for item in items), width):
             try:
                 result = ray.get(call)

@@ -21,7 +21,7 @@ from birdsurvey.models.file import ModelFile
 from birdsurvey.results.previews import sample
 from birdsurvey.survey.parts import Outcome, part_path, write_part
 from birdsurvey.survey.plan import Block, Piece, scene_windows
-from birdsurvey.survey.retry import reading, retried
+from birdsurvey.survey.retry import blamed_on, reading, retried
 
 CPU_BATCH_PIXELS = 4 << 20
 GPU_BATCH_PIXELS = 64 << 20
@@ -83,8 +83,8 @@ Read = list[tuple[Scene, Any, Records]]
 
 
 class Worker:
-    def __init__(self, network: Network, parts: str, claim: str, gpu: bool, threads: int) -> None:
-        self._network, self._parts, self._claim = network, parts, claim
+    def __init__(self, network: Network, parts: str, gpu: bool, threads: int) -> None:
+        self._network, self._parts = network, parts
         self._batch_pixels = CPU_BATCH_PIXELS
         self._readers = ThreadPoolExecutor(threads, "read")
         # One thread owns the device. Loading is its first task, so reading starts meanwhile.
@@ -92,21 +92,24 @@ class Worker:
         self._loaded = self._device.submit(self._load, gpu, threads)
         self._counter_seconds: dict[str, float] = {}
 
-    def ready(self) -> None:
-        """Returns once this worker runs, and sees the same storage as the driver."""
-        if retried(partial(storage.stat, self._claim), self._claim) is None:
-            raise ClusterError(
-                f"{storage.parent(self._claim)}: a node of the cluster cannot see this folder. "
-                "Put the imagery and the result on S3, or on a disk that every node mounts."
-            )
+    def ready(self, needed: list[str]) -> None:
+        """Returns once this worker runs, and sees the same files as the driver."""
+        for path in needed:
+            if retried(partial(storage.stat, path), path) is None:
+                raise ClusterError(
+                    f"{storage.parent(path)}: a node of the cluster cannot see this folder. "
+                    "Put the imagery and the result on S3, or on a disk that every node mounts."
+                )
 
     def count(self, block: Block) -> Receipt:
         """Count a block and store its part."""
         receipt = Receipt()
-        outcomes = self._count_pieces(block.pieces, receipt)
-        for index, piece in enumerate(block.pieces):
-            if isinstance(outcomes[index], BirdsurveyError):
-                outcomes[index] = self._count_again(piece, receipt)
+        outcomes = [
+            first if isinstance(first, Outcome) else self._count_again(piece, receipt)
+            for piece, first in zip(
+                block.pieces, self._count_pieces(block.pieces, receipt), strict=True
+            )
+        ]
         started, path = time.perf_counter(), part_path(self._parts, block.key)
         retried(partial(write_part, path, outcomes), path, receipt.note_retry)
         receipt.seconds["write_parts"] = time.perf_counter() - started
@@ -141,7 +144,9 @@ class Worker:
         receipt.note_retry()
         return outcome
 
-    def _count_pieces(self, pieces: Sequence[Piece], receipt: Receipt) -> list[Any]:
+    def _count_pieces(
+        self, pieces: Sequence[Piece], receipt: Receipt
+    ) -> list[Outcome | BirdsurveyError]:
         """For each piece, its Outcome, or the error that reading it raised."""
         found: list[list[Outcome]] = [[] for _ in pieces]
         errors: dict[int, BirdsurveyError] = {}
@@ -222,6 +227,7 @@ class Worker:
 
 def _read(reader: Reader, windows: list[Window], piece: Piece) -> tuple[Read, float]:
     started = time.perf_counter()
-    scenes = [reader.scene(window, piece.bird_px) for window in windows]
+    with blamed_on(piece.image.name):
+        scenes = [reader.scene(window, piece.bird_px) for window in windows]
     read = [(scene, seen(scene), sample(scene, piece.preview_step_px)) for scene in scenes if scene]
     return read, time.perf_counter() - started

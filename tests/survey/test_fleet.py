@@ -19,7 +19,7 @@ def fleet(monkeypatch):
         monkeypatch.setattr(ray, "nodes", lambda: [{"Alive": True, "Resources": n} for n in nodes])
         monkeypatch.setattr(ray, "available_resources", lambda: {"CPU": free or math.inf})
         monkeypatch.setattr(ray, "put", lambda value: value)
-        return Fleet(Settings(**options), None, "parts", "claim")
+        return Fleet(Settings(**options), None, "parts")
 
     return make
 

@@ -9,6 +9,7 @@ import pytest
 
 import birdsurvey
 from birdsurvey import storage
+from birdsurvey.imagery import Reader
 from birdsurvey.models.file import ModelFile
 from tests.doubles import UTM, count_dots, dotted, places, signatures
 
@@ -146,6 +147,31 @@ def test_an_image_that_changes_during_the_count_is_not_half_counted(tmp_path):
 
     with pytest.raises(birdsurvey.BirdsurveyError, match="changed while"):
         count_dots(tmp_path / "a.tif", tmp_path / "out", progress=replace)
+    assert names(tmp_path / "out") == []
+
+
+def test_an_error_that_nobody_foresaw_in_one_file_fails_only_that_image(tmp_path, monkeypatch):
+    dotted(tmp_path / "in/a.tif")
+    truth = dotted(tmp_path / "in/b.tif", seed=1)
+    scene = Reader.scene
+
+    def too_large(reader, *arguments):
+        if reader.image.name == "a.tif":
+            raise MemoryError("no room")
+        return scene(reader, *arguments)
+
+    monkeypatch.setattr(Reader, "scene", too_large)
+    survey = count_dots(tmp_path / "in", tmp_path / "out")
+
+    assert places(survey) == truth
+    assert "a.tif: it cannot be read (MemoryError: no room)" in survey.record.failures[0].error
+
+
+def test_a_name_that_is_not_text_is_refused_before_the_work(tmp_path):
+    (tmp_path / os.fsdecode(b"m\xf6we.jpg")).touch()
+
+    with pytest.raises(birdsurvey.UsageError, match=r"m\?we.jpg.*Rename"):
+        count_dots(tmp_path, tmp_path / "out")
 
 
 @pytest.mark.parametrize("kind", [".part", ".tif", ".parquet", ".json"])

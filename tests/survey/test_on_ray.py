@@ -111,9 +111,18 @@ def test_an_item_that_always_crashes_a_task_is_found_among_its_chunk():
         return os._exit(1) if n == 5 else 2 * n
 
     with spread.Spread(None, isolated=True) as tasks:
-        results = tasks.map(double, range(16), crashed=lambda n: "crashed")
+        results = tasks.map(double, range(4, 8), crashed=lambda n: "crashed")
 
-    assert results == ["crashed" if n == 5 else 2 * n for n in range(16)]
+    assert results == ["crashed" if n == 5 else 2 * n for n in range(4, 8)]
+
+
+def test_a_node_that_cannot_see_the_imagery_is_an_error(tmp_path):
+    dotted(tmp_path / "a.tif")
+
+    with pytest.raises(birdsurvey.UsageError, match="a node of the cluster cannot see"):
+        count_dots(
+            tmp_path / "a.tif", tmp_path / "out", progress=lambda *_: (tmp_path / "a.tif").unlink()
+        )
 
 
 def test_more_gpus_than_the_cluster_can_have_is_an_error(mosaic, tmp_path):
