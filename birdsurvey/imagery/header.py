@@ -13,22 +13,13 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from birdsurvey import storage
 from birdsurvey.errors import ImageError
-from birdsurvey.imagery import exif
+from birdsurvey.imagery import exif, limits
 from birdsurvey.imagery.colours import choose_colours
 from birdsurvey.imagery.files import ImageFile, damaged, refusal
 from birdsurvey.imagery.image import Encoding, Image
 from birdsurvey.imagery.orientation import upright_to_stored
 from birdsurvey.imagery.place import Place
 from birdsurvey.imagery.sidecars import Georeference, with_sidecars
-
-MAX_PIXELS = 4 * 10**12
-MAX_SIDE_PX = 20_000_000
-MAX_ROW_PX = 400_000
-"""The widest image that may be stored in rows, since whole rows are held in memory."""
-MAX_BLOCK_BYTES = 1 << 30
-"""The most that may have to be decoded at once."""
-MAX_WHOLE_PIXELS = 250_000_000
-"""A larger JPEG is decoded row by row."""
 
 # The first bytes choose the driver, so that nothing can pass itself off under another suffix.
 _DRIVERS = {
@@ -48,7 +39,6 @@ _TIME_TAGS = (
 )
 _HEIGHT_MODEL = re.compile(r"(?<![a-z])(dsm|dtm|dem)(?![a-z])")
 _PILLOW_ERRORS = (OSError, SyntaxError, ValueError, TypeError, struct.error)
-_RETILE = "Store it in tiles: gdal_translate -of COG IN OUT.tif"
 
 
 def describe(file: ImageFile, bands: Sequence[int] | None = None) -> Image:
@@ -89,20 +79,12 @@ def _jpeg(
     except _PILLOW_ERRORS as error:
         raise damaged(file, "its header cannot be read") from error
     width, height = picture.size
-    # Even a blank picture takes a bit for each block of 8 × 8 pixels.
-    if width * height > 1024 * file.size:
-        raise ImageError(
-            f"{file.name}: its header claims {width:,} × {height:,} pixels, past the limit of "
-            f"what a JPEG of {file.size:,} bytes can hold. Copy it again from the card."
-        )
-    if picture.info.get("progressive") and width * height > MAX_WHOLE_PIXELS:
-        raise ImageError(
-            f"{file.name}: it has {width:,} × {height:,} pixels, and the limit for a progressive "
-            f"JPEG is {MAX_WHOLE_PIXELS:,}. {_RETILE}"
-        )
+    limits.check_size(file, "JPEG", width, height)
+    if picture.info.get("progressive"):
+        limits.check_progressive(file, width, height)
     image, found = Image(file, width, height), with_sidecars(file, Georeference())
     masked = found.nodata is not None or "mask" in file.sidecars
-    if width * height > MAX_WHOLE_PIXELS or masked or tuple(bands or (1, 2, 3)) != (1, 2, 3):
+    if width * height > limits.MAX_WHOLE_PIXELS or masked or tuple(bands or (1, 2, 3)) != (1, 2, 3):
         image, found = _raster(file, "JPEG", bands)
     with suppress(*_PILLOW_ERRORS):  # the picture may be whole though its notes are not
         image = _with_exif(image, picture.getexif(), picture.info.get("xmp", b""))
@@ -115,7 +97,7 @@ def _raster(
     from birdsurvey.imagery.rasters import Raster
 
     def read(dataset: Any) -> tuple[Image, Georeference]:
-        _check_limits(file, dataset)
+        limits.check_raster(file, dataset)
         if bands and max(bands) > dataset.count:
             raise ImageError(
                 f"{file.name}: --bands names band {max(bands)}, but it has only {dataset.count}."
@@ -140,39 +122,12 @@ def _raster(
         return raster.use(read)
 
 
-def _check_limits(file: ImageFile, dataset: Any) -> None:
-    width, height = dataset.width, dataset.height
-    claim = f"{file.name}: its header claims {width:,} × {height:,} pixels"
-    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE_PX:
-        raise ImageError(
-            f"{claim}, and the limit is {MAX_PIXELS:,} in all and {MAX_SIDE_PX:,} on a side. "
-            "If the file is sound, cut it into parts."
-        )
-    if not dataset.count or "complex" in dataset.dtypes[0]:
-        raise ImageError(f"{file.name}: it holds no picture. Export it as an RGB GeoTIFF.")
-    block_height, block_width = dataset.block_shapes[0]
-    if block_width > MAX_ROW_PX:
-        raise ImageError(f"{claim} in rows, and the limit for a row is {MAX_ROW_PX:,}. {_RETILE}")
-    depth = dataset.count * np.dtype(dataset.dtypes[0]).itemsize
-    at_once = max(block_width * block_height * depth, _strip_bytes(dataset))
-    if at_once > MAX_BLOCK_BYTES:
-        raise ImageError(
-            f"{claim}, of which {at_once:,} bytes must be decoded at once, and the limit is "
-            f"{MAX_BLOCK_BYTES:,}. {_RETILE}"
-        )
-
-
-def _strip_bytes(dataset: Any) -> int:
-    """The size in the file of the first strip or tile of a TIFF."""
-    return int(dataset.get_tag_item("BLOCK_SIZE_0_0", "TIFF", bidx=1) or 0)
-
-
 def _sequential(dataset: Any) -> bool:
     if dataset.driver != "GTiff":
         return dataset.driver in ("JPEG", "PNG", "WEBP")
     # GDAL shows one large strip as many rows, of which only the first has a place in the file.
-    second = dataset.get_tag_item("BLOCK_OFFSET_0_1", "TIFF", bidx=1)
-    return dataset.block_shapes[0][0] == 1 and _strip_bytes(dataset) > 0 and second is None
+    first, second = (limits.tiff_block(dataset, 0, row)[1] for row in (0, 1))
+    return dataset.block_shapes[0][0] == 1 and first > 0 and second == 0
 
 
 def _georeference(dataset: Any) -> Georeference:

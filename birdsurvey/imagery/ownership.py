@@ -8,8 +8,8 @@ import shapely
 
 from birdsurvey.counting.scene import MARGIN_PX, Window
 from birdsurvey.errors import ImageError
-from birdsurvey.imagery.header import MAX_SIDE_PX
 from birdsurvey.imagery.image import Image, windows_over
+from birdsurvey.imagery.limits import MAX_SIDE_PX
 from birdsurvey.imagery.masks import trace
 from birdsurvey.imagery.occasions import Map, grouped
 from birdsurvey.imagery.place import Floats, Geometry, Place, polygonal

@@ -16,12 +16,14 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from birdsurvey import storage
 from birdsurvey.errors import BirdsurveyError, ImageError, StorageError
 from birdsurvey.imagery.files import ImageFile, damaged, refusal
+from birdsurvey.imagery.limits import too_large
 
 T = TypeVar("T")
 
 # The reader keeps decoded pixels itself. GDAL needs room only for the read that is under way.
 _CACHE_BYTES = 48 << 20
 _GDAL_ERRORS = (RasterioError, CPLE_BaseError)
+_ABSURD = re.compile("Too large|Too many blocks|zero number of|Invalid IHDR|Invalid dataset dim")
 _PASSING = re.compile(
     r"\bHTTP\b|\bcurl\b|<Error>|token|Input/output error|Too many open files", re.IGNORECASE
 )
@@ -116,6 +118,8 @@ class Raster:
         cause = re.sub(r"/vsiriopener_\w+/image", "", _cause(error)).replace(self._path, name)
         if _PASSING.search(cause.replace(name, "")):
             return StorageError(f"{self._file.name}: reading it failed ({cause}). Try again.")
+        if _ABSURD.search(cause):
+            return too_large(self._file, "a size that no image has")
         if self._driver == "VRT":
             return ImageError(
                 f"{self._file.name}: it, or a file that it names, cannot be read ({cause}). "

@@ -58,7 +58,9 @@ def area_totals(
         for row, shape, part, count in zip(rows.tolist(), shapes, parts, counts, strict=True):
             if part.area >= min(shape.area / 2, 1) > 0 or count or image.camera:
                 part_m2 = image.area_m2(part)
-                share = part.area / shape.area if part_m2 is None else part_m2 / whole_m2[row]
+                share = (
+                    part.area / (shape.area or 1) if part_m2 is None else part_m2 / whole_m2[row]
+                )
                 # Photos with no place each show the polygon once, so their shares do not add up.
                 values = np.array([count, share, part_m2, image.grid is None], float)
                 sums[row, image.group] = sums.get((row, image.group), 0) + values

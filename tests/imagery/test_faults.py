@@ -76,6 +76,8 @@ def tiff_header(width, height, rows_per_strip):
     ("size", "limit"),
     [
         ((2_000_000_000, 2_000_000_000, 2_000_000_000), "limit"),
+        ((4_000_000_000, 4_000_000_000, 1), "limit"),
+        ((300_000, 1_000_000, 100), "ends before its last pixels"),
         ((500_000, 1000, 1000), "limit for a row is 400,000"),
         ((40_000, 40_000, 40_000), "limit is 1,073,741,824"),
     ],

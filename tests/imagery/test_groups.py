@@ -11,7 +11,11 @@ from hypothesis import strategies as st
 
 from birdsurvey import storage
 from birdsurvey.imagery.exif import time_in
+from tests.doubles import count_dots
 from tests.imagery.fixtures import (
+    EAST,
+    GSD,
+    NORTH,
     arranged,
     counted,
     ground,
@@ -146,6 +150,23 @@ def test_colonies_far_apart_in_different_systems_add_up(tmp_path):
     layout = arranged(tmp_path)
 
     assert (group_totals(layout), layout.total_kind) == ([400, 300], "birds")
+
+
+def test_a_count_of_mixed_mosaics_is_one_table_in_longitude_and_latitude(folder, tmp_path):
+    tile(f"{folder}/north/a.tif", JUNE, 0, 0, 550, 600)
+    tile(f"{folder}/north/b.tif", JUNE.astype("u2") * 257, 350, 0, 900, 600)
+    tile(f"{folder}/north/copy of a.tif", JUNE, 0, 0, 550, 600, tiled=False)
+    tile(f"{folder}/south.tif", JULY, 0, 0, 900, 600, crs="EPSG:32721")
+    storage.write(f"{folder}/empty.jpg", b"")
+
+    survey = count_dots(folder, tmp_path / "out")
+
+    assert (survey.total, survey.total_kind, survey.status) == (700, "birds", "partial")
+    assert survey.birds.groupby("group").size().to_dict() == {"north": 400, "south.tif": 300}
+    north = survey.birds[survey.birds["group"] == "north"].to_crs(32633).get_coordinates()
+    found = (north.to_numpy() - (EAST, NORTH)) / (GSD, -GSD)
+    assert sorted(found.round(2).tolist()) == sorted(JUNE_BIRDS.tolist())
+    assert survey.images["area_m2"].sum() == pytest.approx(2 * 45 * 30, rel=0.002)
 
 
 def test_a_broken_tile_takes_no_ground_from_a_sound_one(tmp_path):
