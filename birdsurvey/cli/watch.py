@@ -1,0 +1,96 @@
+"""`birdsurvey watch`."""
+
+import logging
+import signal
+from contextlib import ExitStack, suppress
+from typing import Annotated, Any
+
+import typer
+
+from birdsurvey import storage
+from birdsurvey.cli.cluster_options import SharedDisk
+from birdsurvey.service.policy import Policy
+from birdsurvey.settings import Settings
+
+_CLUSTER_JOBS = 4
+
+
+def _option(about: str, shown_as: str, **limits: Any) -> Any:
+    return typer.Option(help=about, metavar=shown_as, **limits)
+
+
+def _setting(name: str) -> Any:
+    field = Settings.model_fields[name]
+    return _option(field.description or "", field.title or "auto|cpu|cuda")
+
+
+def watch(
+    inbox: Annotated[str, typer.Argument(metavar="INBOX", help="Such as s3://bucket/inbox/.")],
+    out: Annotated[str, _option("INBOX/NAME is counted into RESULTS/NAME/.", "RESULTS")],
+    address: Annotated[str | None, _option("Ray's Jobs API. Default: count here.", "URL")] = None,
+    queue: Annotated[str | None, _option("An SQS queue of the bucket's events.", "URL")] = None,
+    quiet_seconds: Annotated[
+        float, _option("Count a folder without READY after this long unchanged.", "N", min=0)
+    ] = Policy.quiet_seconds,
+    poll_seconds: Annotated[
+        float, _option("The least time between listings, with no queue.", "N", min=0.05)
+    ] = Policy.poll_seconds,
+    max_jobs: Annotated[
+        int | None,
+        _option(f"Jobs at once. Default: 1, or {_CLUSTER_JOBS} on a cluster.", "N", min=1),
+    ] = None,
+    attempts: Annotated[
+        int, _option("Tries for a drop when the service fails.", "N", min=1)
+    ] = Policy.attempts,
+    retry_seconds: Annotated[
+        float, _option("The pause before the second try. Later ones grow.", "N", min=0)
+    ] = Policy.retry_seconds,
+    job_hours: Annotated[
+        float, _option("Stop a job after this long, and resume it.", "N", min=0.001)
+    ] = Policy.job_hours,
+    metrics_port: Annotated[
+        int | None, _option("Serve /metrics, /healthz and /readyz.", "PORT", min=1, max=65535)
+    ] = None,
+    metrics_host: Annotated[str, _option("Where to serve them.", "HOST")] = "127.0.0.1",
+    shared_disk: SharedDisk = False,
+    model: Annotated[str | None, _setting("model")] = None,
+    workers: Annotated[int | None, _setting("workers")] = None,
+    device: Annotated[str, _setting("device")] = "auto",
+) -> None:
+    """Count each image or folder that is copied to an inbox, until stopped."""
+    from birdsurvey.models.file import ModelFile
+    from birdsurvey.service.endpoints import serving
+    from birdsurvey.service.events import Events
+    from birdsurvey.service.jobs_api import JobsApi
+    from birdsurvey.service.runners import ClusterRunner, LocalRunner
+    from birdsurvey.service.submission import Submission, usable_path
+    from birdsurvey.service.watcher import Watcher
+
+    api = JobsApi(address) if address else None
+    path = Submission(api, shared_disk).path if api else usable_path
+    if model not in (None, "bundled"):
+        # With a cluster, a model that is not on S3 is one in the cluster's own image.
+        model = usable_path(str(model), must_exist=not api)
+        if not api or storage.is_s3(model):
+            ModelFile.load(model)
+    settings = Settings.parse(model=model, workers=workers, device=device)
+    policy = Policy(
+        quiet_seconds=quiet_seconds,
+        poll_seconds=poll_seconds,
+        max_jobs=max_jobs or (_CLUSTER_JOBS if api else 1),
+        attempts=attempts,
+        retry_seconds=retry_seconds,
+        job_hours=job_hours,
+        options=settings.model_dump(exclude_defaults=True),
+    )
+    runner = ClusterRunner(api) if api else LocalRunner()
+    events = Events(queue) if queue else None
+    watcher = Watcher(path(inbox), path(out, must_exist=False), policy, runner, events)
+
+    for handler in logging.getLogger().handlers:
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        if metrics_port:
+            stack.enter_context(serving(watcher, metrics_host, metrics_port))
+        watcher.run()

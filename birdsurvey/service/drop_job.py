@@ -1,0 +1,73 @@
+"""The job that counts one drop. Running it again counts nothing again."""
+
+import logging
+import signal
+import sys
+
+from birdsurvey import storage
+from birdsurvey.cli.progress import pixel_progress
+from birdsurvey.errors import BirdsurveyError, ClusterError, ImageError, UsageError
+from birdsurvey.models.file import ModelFile
+from birdsurvey.results.record import Record
+from birdsurvey.results.summary import summary
+from birdsurvey.results.survey import Survey
+from birdsurvey.service import names
+from birdsurvey.service.instructions import options_for
+from birdsurvey.service.ledger import Outcome, Ticket
+from birdsurvey.settings import Settings
+from birdsurvey.survey.claim import BusyError
+from birdsurvey.survey.job import Job
+from birdsurvey.survey.retry import retried
+
+log = logging.getLogger(__name__)
+
+
+def main(ticket: str) -> None:
+    logging.basicConfig(format="%(message)s", level=logging.ERROR)
+    logging.getLogger("birdsurvey").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        outcome = run(Ticket.model_validate_json(ticket))
+    except KeyboardInterrupt:
+        sys.exit("Stopped.")
+    sys.exit(outcome.error or 0)
+
+
+def run(ticket: Ticket) -> Outcome:
+    """Count the drop, and leave the outcome where the watcher looks for it."""
+    try:
+        log.info("%s", summary(_count(ticket)))
+        outcome = Outcome(kind="counted")
+    except BusyError as error:
+        outcome = Outcome(kind="busy", error=str(error))
+    except BirdsurveyError as error:
+        theirs = isinstance(error, UsageError | ImageError) and not isinstance(error, ClusterError)
+        outcome = Outcome(kind="bad" if theirs else "fault", error=str(error))
+    text = outcome.model_dump_json().encode()
+    retried(lambda: storage.write(ticket.outcome, text), ticket.outcome)
+    return outcome
+
+
+def _count(ticket: Ticket) -> Survey:
+    try:
+        ModelFile.load(ticket.options.get("model"))
+    except UsageError as error:
+        raise ClusterError(str(error)) from error
+    drop = ticket.drop
+    if names.suffix(drop) in names.ARCHIVE_SUFFIXES and storage.stat(drop):
+        raise UsageError(f"{drop}: archives are not opened. Unpack it, and copy the folder.")
+    options = options_for(drop, ticket.shared) | ticket.options | {"confined": True}
+    earlier = Record.read(ticket.result)
+    if earlier and earlier.inputs != [drop]:
+        raise UsageError(
+            f"{ticket.result}: another survey is already kept under this name. "
+            "Give the drop a different name."
+        )
+    with pixel_progress() as progress:
+        try:
+            # Without `overwrite`, a result that is up to date comes back as it is.
+            return Job([drop], ticket.result, Settings.parse(**options)).run(progress)
+        except UsageError:
+            if earlier is None:
+                raise
+        return Job([drop], ticket.result, Settings.parse(**options, overwrite=True)).run(progress)

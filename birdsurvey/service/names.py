@@ -1,0 +1,36 @@
+"""What the name of a file in the inbox means."""
+
+import posixpath
+
+from birdsurvey.imagery.files import IMAGE_SUFFIXES, RAW_SUFFIXES, UNREAD_SUFFIXES
+
+POLYGON_ROLES = ("areas", "within", "exclude")
+ARCHIVE_SUFFIXES = frozenset({".zip", ".7z", ".rar", ".tar", ".gz", ".tgz"})
+_PICTURE_SUFFIXES = IMAGE_SUFFIXES | RAW_SUFFIXES | UNREAD_SUFFIXES
+
+
+def suffix(name: str) -> str:
+    return posixpath.splitext(name)[1].lower()
+
+
+def is_marker(name: str) -> bool:
+    """Whether this is READY. Notepad adds `.txt` to a name, and Explorer then hides it."""
+    return name.lower().removesuffix(".txt") == "ready"
+
+
+def role(name: str) -> str | None:
+    """`options` for survey.yaml, one of POLYGON_ROLES for such a file, or else None."""
+    if name.lower().removesuffix(".txt") in ("survey.yaml", "survey.yml"):
+        return "options"
+    stem, dot, _ = name.lower().partition(".")
+    return stem if dot and stem in POLYGON_ROLES and suffix(name) not in _PICTURE_SUFFIXES else None
+
+
+def is_drop(name: str) -> bool:
+    """Whether a file directly in the inbox gets an answer, be it a result or an error."""
+    return role(name) is None and suffix(name) in _PICTURE_SUFFIXES | ARCHIVE_SUFFIXES
+
+
+def stem(name: str) -> str:
+    """What an image shares with its sidecars: `a` for a.tif, a.tfw and a.tif.aux.xml."""
+    return posixpath.splitext(name.lower().removesuffix(".aux.xml").removesuffix(".msk"))[0]

@@ -1,0 +1,430 @@
+"""The bucket's rules, on real MinIO with real counts."""
+
+import itertools
+import json
+import time
+
+import pytest
+
+from birdsurvey import count, open_survey, storage
+from birdsurvey.errors import StorageError, UsageError
+from birdsurvey.service import attempts, backlog
+from birdsurvey.service.ledger import FOLDER
+from birdsurvey.survey.claim import BusyError, Claim
+from tests.doubles import UTM, dotted, places
+
+SMALL = {"width": 200, "height": 120}
+
+
+def drop(service, name, birds=5, **profile):
+    return dotted(f"{service.inbox}/{name}", birds=birds, seed=birds, **SMALL, **profile)
+
+
+def names_started(service):
+    return [storage.name(ticket.drop) for ticket in service.jobs.tickets.values()]
+
+
+def polygon(name):
+    """GeoJSON of a square around the pictures that are placed with UTM."""
+    ring = [[499_990, 5_999_990], [500_010, 5_999_990], [500_010, 6_000_010], [499_990, 6_000_010]]
+    shape = {"type": "Polygon", "coordinates": [[*ring, ring[0]]]}
+    features = [{"type": "Feature", "properties": {"name": name}, "geometry": shape}]
+    crs = {"type": "name", "properties": {"name": "EPSG:32633"}}
+    return json.dumps({"type": "FeatureCollection", "features": features, "crs": crs}).encode()
+
+
+def test_an_image_and_a_folder_are_each_counted_once_into_their_name(service_in, folder):
+    service, name = service_in(folder), "a +b%20 $(x) 'é'.TIF"
+    truth = drop(service, name, 7)
+    drop(service, "flight/1.tif", 3)
+    drop(service, "flight/deeper/2.tif", 4)
+    for litter in ("notes.txt", ".DS_Store", "._a.tif", "__MACOSX/a.tif"):
+        service.put(litter, b"x")
+    for _ in range(2):
+        service.start()
+        service.settle()
+    assert sorted(names_started(service)) == [name, "flight"]
+    assert places(open_survey(f"{service.out}/{name}")) == truth
+    assert service.survey("flight")["total"] == 7
+    assert service.metric("drops", state="complete") == 2
+
+
+def test_a_folder_waits_until_it_has_been_quiet(service, wait):
+    drop(service, "f/1.tif", 3)
+    service.start(quiet_seconds=300)
+    wait(200)
+    drop(service, "f/2.tif", 4)
+    service.settle()
+    wait(200)
+    service.settle()
+    assert not service.jobs.tickets
+    assert service.metric("drops", state="uploading") == 1
+    wait(101)
+    service.settle()
+    assert service.survey("f")["total"] == 7
+
+
+@pytest.mark.parametrize("marker", ["READY", "ready.txt"])
+def test_ready_ends_the_wait(service, marker):
+    drop(service, "f/1.tif")
+    service.start(quiet_seconds=300)
+    service.put(f"f/{marker}")
+    service.settle()
+    assert service.survey("f")["total"] == 5
+
+
+def test_a_ready_that_overtook_the_images_is_not_believed_at_once(service, wait):
+    service.put("f/READY")
+    time.sleep(0.01)
+    drop(service, "f/1.tif")
+    service.start(quiet_seconds=300)
+    service.settle()
+    assert not service.jobs.tickets
+    wait(backlog.SETTLE_SECONDS)
+    service.settle()
+    assert service.survey("f")["total"] == 5
+
+
+@pytest.mark.parametrize("abandoned", [False, True])
+def test_a_large_file_on_its_way_holds_its_folder_back(service, wait, tmp_path, abandoned):
+    dotted(tmp_path / "large.tif", birds=9, **SMALL)
+    drop(service, "f/small.tif")
+    drop(service, "f2/small.tif")
+    s3, (bucket, key) = storage.client(), storage.split(f"{service.inbox}/f/large.tif")
+    upload = {"Bucket": bucket, "Key": key}
+    upload["UploadId"] = s3.create_multipart_upload(**upload)["UploadId"]
+    part = s3.upload_part(**upload, PartNumber=1, Body=(tmp_path / "large.tif").read_bytes())
+    service.start()
+    service.settle()
+    assert names_started(service) == ["f2"]
+    if abandoned:
+        wait(601)
+    else:
+        parts = {"Parts": [{"ETag": part["ETag"], "PartNumber": 1}]}
+        s3.complete_multipart_upload(**upload, MultipartUpload=parts)
+    service.settle()
+    assert service.survey("f")["total"] == (5 if abandoned else 14)
+
+
+def test_a_changed_drop_is_counted_again_but_the_same_files_are_not(service):
+    drop(service, "f/1.tif", 3)
+    service.start()
+    service.settle()
+    service.put("f/notes.txt", b"windy")
+    service.settle()
+    assert (service.scenes_counted(), service.metric("birds_total")) == (1, 3)
+    assert service.metric("drops_finished_total", outcome="unchanged") == 1
+    drop(service, "f/1.tif", 8)
+    service.settle()
+    assert (service.survey("f")["total"], service.metric("birds_total")) == (8, 11)
+
+
+def test_a_sidecar_that_comes_late_places_its_image(service):
+    drop(service, "a.tif")
+    drop(service, "b.tif")
+    service.start()
+    service.settle()
+    service.put("a.tfw", b"0.00001\n0\n0\n-0.00001\n15\n54\n")
+    service.settle()
+    assert names_started(service)[2:] == ["a.tif"]
+    assert service.scenes_counted() == 3
+
+
+def test_instructions_at_the_top_apply_to_every_drop_unless_it_has_its_own(service):
+    drop(service, "a.tif", **UTM)
+    drop(service, "f/1.tif", **UTM)
+    service.put("survey.yaml", b"target: terns\nbird-size: 12px")
+    service.put("areas.geojson", polygon("coast"))
+    service.put("f/survey.yaml", b"target: gulls")
+    service.put("f/Areas.json", polygon("islet"))
+    service.start()
+    service.settle()
+    for name, target, area in [("a.tif", "terns", "coast"), ("f", "gulls", "islet")]:
+        survey = open_survey(f"{service.out}/{name}")
+        assert (survey.record.target, set(survey.birds["size_px"])) == (target, {12})
+        assert survey.areas[["name", "count"]].values.tolist() == [[area, 5]]
+    service.put("survey.yaml", b"target: skuas\nbird-size: 12px")
+    service.settle()
+    assert [service.survey(name)["target"] for name in ("a.tif", "f")] == ["skuas", "gulls"]
+    assert service.scenes_counted() == 3
+
+
+def test_bad_drops_get_their_cause_once_and_hold_nothing_up(service):
+    service.put("cut.jpg", b"\xff\xd8\xff\xe0 and no more")
+    service.put("photos.zip", b"PK")
+    service.put("DJI_1.DNG", b"II*")
+    service.put("videos/a.mp4", b"x")
+    drop(service, "options/1.tif")
+    service.put("options/survey.yaml", b"out: s3://elsewhere/")
+    drop(service, "buried/day1/1.tif")
+    service.put("buried/day1/survey.yaml", b"target: seals")
+    drop(service, "some/1.tif")
+    service.put("some/2.tif")
+    drop(service, "good.tif")
+    causes = {
+        "cut.jpg": "cut short",
+        "photos.zip": "Unpack it",
+        "DJI_1.DNG": "RAW",
+        "videos": "no images",
+        "options": "no option out",
+        "buried": "subfolder",
+    }
+    for _ in range(2):
+        service.start(max_jobs=1)
+        service.settle()
+    for name, cause in causes.items():
+        assert cause in service.error(name)["error"]
+        assert service.survey(name) is None
+    assert service.survey("good.tif")["total"] == 5
+    assert (service.survey("some")["status"], service.error("some")) == ("partial", None)
+    assert len(service.jobs.tickets) == 8
+    storage.delete([f"{service.inbox}/options/survey.yaml"])
+    service.settle()
+    assert (service.survey("options")["total"], service.error("options")) == (5, None)
+
+
+def test_a_drop_whose_result_cannot_be_written_holds_nothing_up(service_in, tmp_path):
+    service = service_in(tmp_path.as_posix())
+    drop(service, "a.tif")
+    drop(service, "b.tif")
+    # A file where its result's folder should be: nothing at all can be written for this drop.
+    storage.write(f"{service.out}/a.tif", b"")
+    service.start(max_jobs=1)
+    service.settle()
+    assert service.survey("b.tif")["total"] == 5
+    assert service.metric("drops", state="failed") == 1
+
+
+def test_a_drop_that_turns_bad_keeps_its_old_result_and_says_so(service):
+    drop(service, "a.tif")
+    service.start()
+    service.settle()
+    service.put("a.tif", b"junk")
+    service.settle()
+    assert service.survey("a.tif")["total"] == 5
+    assert "not of the drop as it is now" in service.error("a.tif")["note"]
+
+
+def test_a_drop_cannot_replace_somebody_elses_survey(service, tmp_path):
+    dotted(tmp_path / "theirs.tif", birds=2, **SMALL)
+    count(tmp_path / "theirs.tif", f"{service.out}/census")
+    drop(service, "census/1.tif")
+    service.start()
+    service.settle()
+    assert service.survey("census")["total"] == 2
+    assert "different name" in service.error("census")["error"]
+
+
+def test_a_vrt_is_not_followed_out_of_its_drop(service, tmp_path):
+    dotted(tmp_path / "private.tif", birds=2, **SMALL)
+    source = f"<SourceFilename>{tmp_path}/private.tif</SourceFilename>"
+    bands = "".join(
+        f'<VRTRasterBand band="{band}"><SimpleSource>{source}<SourceBand>{band}</SourceBand>'
+        "</SimpleSource></VRTRasterBand>"
+        for band in (1, 2, 3)
+    )
+    vrt = f'<VRTDataset rasterXSize="200" rasterYSize="120">{bands}</VRTDataset>'.encode()
+    service.put("a.vrt", vrt)
+    service.put("disguised.tif", vrt)
+    service.start()
+    service.settle()
+    assert "not followed" in service.error("a.vrt")["error"]
+    assert service.error("disguised.tif")
+    assert service.scenes_counted() == 0
+    assert count(f"{service.inbox}/a.vrt", tmp_path / "trusted").total == 2
+
+
+def test_results_under_the_inbox_start_no_loop(service):
+    service.out = f"{service.inbox}/results"
+    drop(service, "a.tif")
+    service.start()
+    service.settle()
+    service.settle()
+    assert names_started(service) == ["a.tif"]
+
+
+@pytest.mark.parametrize("out", ["/inbox", "/inbox/", ""])
+def test_results_that_would_land_among_the_drops_are_refused(service, bucket, out):
+    service.out = bucket + out
+    with pytest.raises(UsageError, match="among the drops"):
+        service.start()
+
+
+def test_jobs_in_flight_are_limited_across_a_restart(service, wait):
+    for index in range(5):
+        drop(service, f"{index}.tif")
+    for _ in range(2):
+        service.start(max_jobs=2)
+        wait(40)
+        service.round(3)
+    assert names_started(service) == ["0.tif", "1.tif"]
+    assert service.metric("backlog_drops") == 3
+    assert service.metric("backlog_age_seconds") >= 40
+    assert service.metric("job_age_seconds") >= 40
+    service.settle()
+    assert (service.metric("backlog_drops"), service.metric("birds_total")) == (0, 25)
+
+
+def test_a_crashed_job_is_tried_again_after_a_pause_that_grows(service, wait):
+    drop(service, "a.tif")
+    service.start(retry_seconds=100)
+    service.round()
+    for tries, pause in [(1, 100), (2, 300)]:
+        service.jobs.end()
+        service.round()
+        wait(pause - 50)
+        service.start(retry_seconds=100)
+        service.round()
+        assert (len(service.jobs.tickets), service.metric("drops", state="retrying")) == (tries, 1)
+        wait(51)
+        service.round()
+    service.settle()
+    assert (service.survey("a.tif")["total"], service.error("a.tif")) == (5, None)
+
+
+def test_a_fault_of_the_service_is_not_blamed_on_the_drop(service, bucket):
+    drop(service, "a.tif")
+    service.start(attempts=3, options={"model": f"{bucket}/private/gone.safetensors"})
+    service.settle()
+    error = service.error("a.tif")
+    assert (error["cause"], error["tries"]) == ("service", 3)
+    assert "private" not in json.dumps(error)
+    assert service.metric("retries_total", cause="fault") == 2
+    assert service.metric("failures_total", cause="service") == 1
+    # As error.json says, copying the same file again is a new try.
+    time.sleep(1.05)
+    drop(service, "a.tif")
+    service.start()
+    service.settle()
+    assert (service.survey("a.tif")["total"], service.error("a.tif")) == (5, None)
+
+
+def test_an_outage_a_lost_cluster_and_a_busy_result_cost_no_attempt(service):
+    drop(service, "a.tif")
+    service.start(attempts=1)
+    service.jobs.down = True
+    service.round(3)
+    assert (service.watcher.unreachable(), service.jobs.tickets) == (["ray"], {})
+    service.jobs.down = False
+    service.round()
+    service.jobs.states.clear()
+    service.round()
+    with Claim(f"{service.out}/a.tif/.birdsurvey"):
+        service.jobs.work()
+    service.settle()
+    assert service.survey("a.tif")["total"] == 5
+    assert [service.metric("retries_total", cause=c) for c in ("interrupted", "busy")] == [1, 1]
+
+
+def test_a_drop_that_always_takes_the_cluster_down_is_given_up(service, monkeypatch):
+    monkeypatch.setattr(attempts, "MOST_INTERRUPTIONS", 3)
+    drop(service, "a.tif")
+    service.start()
+    for _ in range(5):
+        service.round()
+        service.jobs.states.clear()
+    assert (service.error("a.tif")["cause"], len(service.jobs.tickets)) == ("service", 3)
+
+
+def test_a_job_that_hangs_is_stopped_and_one_that_was_cancelled_stays_so(service, wait):
+    drop(service, "a.tif")
+    service.start(job_hours=0.05)
+    service.round()
+    wait(181)
+    service.round(2)
+    assert service.metric("retries_total", cause="timeout") == 1
+    service.jobs.end("cancelled")
+    service.settle()
+    assert (service.error("a.tif")["cause"], len(service.jobs.tickets)) == ("cancelled", 2)
+
+
+def test_a_drop_that_changes_or_leaves_during_its_job_gets_no_error(service):
+    service.put("changes.tif", b"junk")
+    drop(service, "leaves.tif")
+    service.start()
+    service.round()
+    storage.delete([f"{service.inbox}/leaves.tif"])
+    service.jobs.work()
+    drop(service, "changes.tif")
+    service.settle()
+    service.round()
+    assert service.metric("failures_total", cause="drop") == 0
+    assert service.survey("changes.tif")["total"] == 5
+    assert len(list(storage.list_files(f"{service.out}/{FOLDER}"))) == 1
+
+
+def test_a_watcher_that_was_taken_over_starts_nothing(service):
+    def confirm():
+        raise BusyError("taken over")
+
+    drop(service, "a.tif")
+    service.start()
+    service.attempts.confirm = confirm
+    with pytest.raises(BusyError):
+        service.round()
+    assert not service.jobs.tickets
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("fault", [Killed, StorageError])
+def test_a_fault_before_or_after_any_write_loses_and_repeats_nothing(
+    service_in, tmp_path, monkeypatch, fault
+):
+    """The watcher is killed, or storage fails, at each of its steps in turn."""
+    steps, at, watching = 0, 0, False
+
+    def step():
+        nonlocal steps
+        steps += watching
+        if watching and steps == at:
+            raise fault
+
+    def interrupting(action):
+        return lambda *arguments: (step(), action(*arguments), step())[1]
+
+    for name in ("write", "delete"):
+        monkeypatch.setattr(storage, name, interrupting(getattr(storage, name)))
+    # A local disk's failures are not tried again.
+    monkeypatch.setattr("birdsurvey.survey.retry._pauses", lambda _: iter([0]))
+    for at in itertools.count(1):
+        service, steps, birds = service_in(f"{tmp_path}/{at}"), 0, 0
+        drop(service, "good.tif")
+        service.put("bad.tif", b"junk")
+        service.start()
+        for _ in range(4):
+            watching = True
+            try:
+                service.round()
+            except Killed:
+                birds += service.metric("birds_total")
+                service.start()
+            watching = False
+            service.jobs.work()
+        assert service.survey("good.tif")["total"] == 5
+        assert service.error("bad.tif")["cause"] == "drop"
+        assert service.scenes_counted() == at
+        # A watcher's counters die with it, so the last step before a kill may go untallied.
+        assert birds + service.metric("birds_total") in ((5,) if fault is StorageError else (0, 5))
+        started = len(service.jobs.tickets)
+        service.start()
+        service.settle()
+        assert len(service.jobs.tickets) == started
+        assert len(list(storage.list_files(f"{service.out}/{FOLDER}"))) == 2
+        if steps < at:
+            break
+    assert at > 12
+
+
+def test_a_damaged_page_of_the_ledger_does_not_stop_the_watcher(service):
+    drop(service, "a.tif")
+    service.start()
+    service.round()
+    service.jobs.end()
+    for entry in storage.list_files(f"{service.out}/{FOLDER}"):
+        storage.write(entry.path, b"{")
+    service.start()
+    service.settle()
+    assert service.survey("a.tif")["total"] == 5
