@@ -1,0 +1,7 @@
+apiVersion: v2
+name: birdsurvey
+description: Count the birds in imagery that is copied to a bucket, on a KubeRay cluster
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.27.0-0"
