@@ -69,6 +69,12 @@ def _view_from_facts(photos: Sequence[Image]) -> View | None:
     return None
 
 
+def is_slow(photos: Sequence[Image]) -> bool:
+    """Whether photos, in order of time, were taken minutes apart, as no aircraft takes them."""
+    gaps = _gaps(photos)
+    return bool(len(gaps) and np.median(gaps) >= _MIN_INTERVAL_S)
+
+
 def _gaps(photos: Sequence[Image]) -> Floats:
     """The seconds between shots that differ in time."""
     times = [photo.taken_at for photo in photos if photo.taken_at]
@@ -95,7 +101,6 @@ def _view_from_shifts(shifts: list[float | None], photos: Sequence[Image]) -> Vi
     still = sum(shift is not None and shift < _STILL for shift in shifts)
     moved = len(shifts) - shifts.count(None) - still
     # Weather keeps many of a slow camera's frames from matching. Else one match is only a copy.
-    slow = np.median(_gaps(photos)) >= _MIN_INTERVAL_S if len(_gaps(photos)) else False
-    if still >= 0.4 * len(shifts) or (slow and still >= max(moved, 1)):
+    if still >= 0.4 * len(shifts) or (is_slow(photos) and still >= max(moved, 1)):
         return "fixed"
     return "overlapping" if still or moved else "unrelated"

@@ -3,8 +3,10 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from birdsurvey.errors import ImageError
 from birdsurvey.imagery.features import Features, find_features, grey_thumbnail, match
@@ -22,10 +24,11 @@ _RECENT = 6
 @dataclass(frozen=True)
 class _Look:
     brightest: float
+    sharpest: float
     level: Floats
-    """The mean grey of each square."""
+    """The median grey of each square."""
     detail: Floats
-    """The mean contrast of each square, at a scale that a sensor's noise does not reach."""
+    """The median contrast of each square, which neither a few birds nor the sensor's noise move."""
     features: Features | None
 
 
@@ -35,8 +38,8 @@ def inspect_frames(frames: Sequence[Image], align_to: str | None, map: Map) -> l
     With `align_to`, each is matched to the frame of that name, or else to the first usable one.
     """
     looks = map(_look, [(frame, align_to is not None) for frame in frames])
-    by_day = [at.detail for at in looks if isinstance(at, _Look) and at.brightest >= _NIGHT_LEVEL]
-    usual = np.percentile(by_day, 75, axis=0) if by_day else np.zeros(_SQUARES[::-1])
+    by_day = [at for at in looks if isinstance(at, _Look) and at.brightest >= _NIGHT_LEVEL]
+    usual = _usual(by_day) if by_day else None
     judged = [
         replace(frame, fault=look)
         if isinstance(look, str)
@@ -64,24 +67,36 @@ def _look(task: tuple[Image, bool]) -> _Look | str:
         return str(error)
     smooth = grey.astype(np.float32)
     contrast = np.abs(cv2.GaussianBlur(smooth, (0, 0), 2) - cv2.GaussianBlur(smooth, (0, 0), 6))
-    level, detail = (
-        np.asarray(cv2.resize(each, _SQUARES, interpolation=cv2.INTER_AREA), float)
-        for each in (smooth, contrast)
-    )
+    level, detail = _medians(smooth), _medians(contrast)
     features = find_features(grey, (frame.width, frame.height)) if with_features else None
-    return _Look(float(np.percentile(grey, 95)), level, detail, features)
+    return _Look(float(np.percentile(grey, 95)), float(contrast.max()), level, detail, features)
 
 
-def _hindrance(look: _Look, usual: Floats) -> str | None:
-    """Why a frame cannot be counted, judged against the detail that its camera usually sees."""
-    if look.brightest < _NIGHT_LEVEL:
+def _medians(picture: NDArray[Any]) -> Floats:
+    import cv2
+
+    samples = cv2.resize(
+        picture, np.multiply(_SQUARES, 16).tolist(), interpolation=cv2.INTER_NEAREST
+    )
+    return np.asarray(np.median(samples.reshape(_SQUARES[1], 16, -1, 16), axis=(1, 3)), float)
+
+
+def _usual(looks: Sequence[_Look]) -> _Look:
+    """A camera's view on a clear day, which at least a quarter of its days must be."""
+    detail = np.percentile([look.detail for look in looks], 75, axis=0)
+    return replace(looks[0], level=np.median([look.level for look in looks], axis=0), detail=detail)
+
+
+def _hindrance(look: _Look, usual: _Look | None) -> str | None:
+    """Why a frame cannot be counted, judged against what its camera usually sees."""
+    if usual is None or look.brightest < _NIGHT_LEVEL:
         return "it is too dark to show anything"
     # Dusk takes detail too, but only in proportion to the light.
-    lost = (look.detail < 0.3 * usual) & (look.detail < 0.012 * look.level)
-    if (
-        usual.any()
-        and np.average(lost, weights=usual.clip(0, np.median(usual) + 0.5)) > _LOST_SHARE
-    ):
+    lost = (look.detail < 0.3 * usual.detail - 0.05) & (look.detail < 0.01 * look.level)
+    weights = usual.detail.clip(1e-6, np.median(usual.detail) + 0.5)
+    # Plain ground has no detail to lose, but fog over it is of another shade.
+    blank = look.sharpest < 3 and np.abs(look.level - usual.level).mean() > 25
+    if blank or np.average(lost, weights=weights) > _LOST_SHARE:
         return "fog, or something on the lens, hides the view"
     return None
 

@@ -9,6 +9,7 @@ import pandas
 import pytest
 import shapely
 
+from benchmarks.flight_simulation import save_drone_photo
 from birdsurvey.errors import UsageError
 from birdsurvey.imagery import area_totals, read_polygons, series
 from tests.doubles import count_dots
@@ -62,6 +63,22 @@ def test_frames_that_show_nothing_are_unusable(folder):
     for image, (_, cause) in zip(layout.images[3:], WEATHER.values(), strict=True):
         assert cause in image.unusable if cause else image.unusable is None
     assert not any(image.oblique for image in arranged(folder, view="nadir").images)
+
+
+def test_plain_ground_that_the_birds_have_left_is_not_fog(tmp_path):
+    plain = np.full_like(VIEW, 110)
+    colony = [with_birds(plain, 60, seed)[0] for seed in range(3)]
+    save_frames(tmp_path, [noisy(picture) for picture in [*colony, plain, plain + 80]])
+
+    assert [bool(at.unusable) for at in arranged(tmp_path).images] == [False] * 4 + [True]
+
+
+def test_a_camera_whose_gps_wanders_is_not_a_flight(tmp_path):
+    for n in range(4):
+        time = START + timedelta(minutes=10 * n)
+        save_drone_photo(f"{tmp_path}/{n}.jpg", VIEW, time, (15, 54 + n * 7e-5))
+
+    assert [group.kind for group in arranged(tmp_path).groups] == ["frame"] * 4
 
 
 def test_frames_with_no_time_are_known_by_their_view(tmp_path):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import DisjointSet
 
 from birdsurvey.errors import UsageError
+from birdsurvey.imagery.cameras import is_slow
 from birdsurvey.imagery.exif import MAX_TILT_DEG, Shot
 from birdsurvey.imagery.features import Features, photo_features
 from birdsurvey.imagery.flights import camera
@@ -54,7 +55,7 @@ def place_flight(photos: Sequence[Image], altitude_m: float | None, map: Map) ->
         )
     plane, gps = _on_plane(photos)
     has_height = altitude_m or any(_shot(photo).altitude_m for photo in photos)
-    if not has_height and not _gives_scale(gps):
+    if not has_height and (is_slow(photos) or not _gives_scale(gps)):
         return list(photos)
     found = map(photo_features, photos)
     broken = [replace(at, fault=f) for at, f in zip(photos, found, strict=True) if type(f) is str]
