@@ -82,10 +82,10 @@ def plan_blocks(
 
 def block_side_px(survey_pixels: int) -> int:
     """Small blocks share a small job out evenly. Large ones let one driver feed many GPUs."""
-    for side, most_blocks in ((2048, 64), (4096, 256), (8192, 1024)):
+    for side, most_blocks in ((2048, 64), (4096, 256), (8192, 1024), (16384, 4096)):
         if survey_pixels <= side**2 * most_blocks:
             return side
-    return 16384
+    return 32768
 
 
 def scene_windows(piece: Piece, tile_px: int) -> list[Window]:

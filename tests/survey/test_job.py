@@ -4,8 +4,11 @@ import errno
 import os
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pytest
+import shapely
+from PIL import Image as Picture
 
 import birdsurvey
 from birdsurvey import storage
@@ -193,3 +196,32 @@ def test_a_full_disk_is_a_clear_error_and_the_count_then_finishes(tmp_path, monk
     survey = count_dots(tmp_path / "a.tif", tmp_path / "out")
     assert places(survey) == truth
     assert survey.record.work.resumed_blocks == (0 if kind == ".part" else 3)
+
+
+def test_only_the_ground_within_and_not_excluded_is_read_and_counted(tmp_path):
+    truth = dotted(tmp_path / "a.tif", 8000, 600, birds=400, **UTM)
+    for name, right in (("within", 1500), ("exclude", 500)):
+        shape = shapely.box(499_990, 5_999_900, 500_000 + right * 0.02, 6_000_010)
+        geopandas.GeoSeries([shape], crs=UTM["crs"]).to_file(tmp_path / f"{name}.gpkg")
+
+    survey = count_dots(
+        tmp_path / "a.tif",
+        tmp_path / "out",
+        within=tmp_path / "within.gpkg",
+        exclude=tmp_path / "exclude.gpkg",
+    )
+
+    assert places(survey) == [(x, y) for x, y in truth if 500 < x < 1500]
+    assert survey.record.work.blocks == 1
+
+
+def test_the_same_file_twice_counts_once_and_a_night_photo_is_not_zero(tmp_path):
+    for name in ("a.tif", "copy of a.tif"):
+        dotted(tmp_path / "in" / name, **UTM)
+    Picture.new("RGB", (640, 480)).save(tmp_path / "in/night.jpg")
+
+    survey = count_dots(tmp_path / "in", tmp_path / "out")
+
+    assert (survey.total, survey.status) == (20, "complete")
+    assert list(survey.images["status"]) == ["counted", "counted", "unusable"]
+    assert list(survey.images["count"].fillna(-1)) == [20, 0, -1]
