@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import shapely
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import Records
+from birdsurvey.counting.scene import CELL_PX, Records
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.ground import Ground, read_ground
 from birdsurvey.review.answers import Answer
@@ -57,7 +57,7 @@ class Round:
         self.number = max((answer.round for answer in earlier), default=0) + 1
         self.seed = secrets.randbits(62) if seed is None else seed
         self.known, self.known_plots = _still_known(counted, earlier)
-        self.plots = cut_plots(counted.evidence, self.known_plots)
+        self.plots = _on_ground(counted, cut_plots(counted.evidence, self.known_plots))
         rng = np.random.Generator(np.random.PCG64(self.seed))
         self.keys = draw_keys(self.plots["weight"], rng)
         self.dots_shown = rng.random(len(self.plots)) >= WITHOUT_DOTS
@@ -94,6 +94,16 @@ def boxes(plots: Any) -> Any:
 def describe_ground(ground: Ground) -> tuple[Any, ...]:
     """Facts that change when an image does, or the part of it that is counted."""
     return ground.name, ground.version, round(ground.seen.area), ground.seen.envelope.wkt
+
+
+def _on_ground(counted: Counted, plots: Records) -> Records:
+    """Without those parts of a cell that lie wholly off the ground that was counted."""
+    doubtful = np.flatnonzero((plots["count"] == 0) & (plots["pixels"] < CELL_PX**2))
+    seen = np.array([ground.seen for ground in counted.grounds], object)
+    shapely.prepare(seen)
+    ground, outlines = seen[plots["image"][doubtful]], boxes(plots[doubtful])
+    off = ~shapely.intersects(ground, outlines) | shapely.touches(ground, outlines)
+    return np.delete(plots, doubtful[off])
 
 
 def _still_known(counted: Counted, earlier: Sequence[Answer]) -> tuple[list[Answer], Records]:

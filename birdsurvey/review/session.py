@@ -12,7 +12,7 @@ from birdsurvey.results.estimates import SAMPLING_ERROR, Estimate
 from birdsurvey.results.record import Model
 from birdsurvey.review import estimator, scopes
 from birdsurvey.review.answers import PLOTS, Answer, read_answers, write_answers
-from birdsurvey.review.draw import Counted, Round
+from birdsurvey.review.draw import Counted, Round, boxes
 from birdsurvey.review.frame import STRATA, Floats, Indices
 from birdsurvey.review.scopes import SURVEY, Name, Scope
 
@@ -66,7 +66,7 @@ class Review:
         row, drawn = self.round.plots[plot], self.round
         ground, counted = self.counted.grounds[row["image"]], self.counted.ground_in(row)
         xy = np.reshape(marks or [], (-1, 2)).astype(float)
-        if not shapely.dwithin(counted, shapely.points(xy), 2).all():
+        if not shapely.dwithin(boxes(row), shapely.points(xy), 1).all():
             raise UsageError("A mark lies outside the plot.")
         threshold = float(drawn.keys[ahead[1]]) if len(ahead) > 1 else np.inf
         if drawn_from := self._identity(focus) if focus != SURVEY else None:

@@ -177,6 +177,16 @@ def test_a_plot_that_was_checked_in_part_is_not_known_for_more_ground(tmp_path):
     assert (total["estimate"], total["known_plots"] > 0) == (len(truth), True)
 
 
+def test_no_plot_lies_wholly_on_masked_ground(tmp_path):
+    mask = np.zeros((HEIGHT, WIDTH), bool)
+    mask[:, :320] = True
+    colony(tmp_path / "in", 9000, mask=mask)
+    review = opened(recount(tmp_path).path)
+    areas = [review.counted.ground_in(plot).area for plot in review.round.plots]
+    assert min(areas) > 0
+    assert sum(areas) == mask.sum()
+
+
 def test_a_damaged_table_of_plots_stops_a_review_and_not_a_count(tmp_path, truth):
     (tmp_path / "out/plots.parquet").write_text("not Parquet")
     with pytest.raises(UsageError, match=r"plots\.parquet: .* Restore it"):

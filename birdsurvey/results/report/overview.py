@@ -13,7 +13,7 @@ import shapely
 from birdsurvey.counting.scene import Records
 from birdsurvey.imagery import Image, Place
 from birdsurvey.imagery.colours import Rgb
-from birdsurvey.imagery.place import Floats, project, warp
+from birdsurvey.imagery.place import Floats, warp
 from birdsurvey.results.pictures import NO_DATA, jpeg
 
 LONGEST_PX = 1400
@@ -54,16 +54,16 @@ def of_samples(
     """From the samples of images that lie on one plane. The first must have some."""
     planes = {image.name: _to_plane(view[0], image) for image in view}
     parts = [(planes[name], samples[name]) for name in planes if name in samples]
-    points = np.concatenate([project(to, np.column_stack([at["x"], at["y"]])) for to, at in parts])
-    corner, size = points.min(0), np.ptp(points, axis=0)
+    x, y = np.concatenate([_moved(to, at["x"], at["y"]) for to, at in parts], axis=1)
+    corner, size = np.array([x.min(), y.min()], float), np.array([np.ptp(x), np.ptp(y)], float)
     grounds = [warp(planes[name], seen[name]) for name in planes]
     # Half as wide again as the samples' spacing, so that a turned grid leaves no pixel empty.
-    unit = 1.5 * math.sqrt(shapely.area(grounds).sum() / len(points))
+    unit = 1.5 * math.sqrt(shapely.area(grounds).sum() / len(x))
     unit *= _shrinking(*(size / unit + 1))
     to_picture = np.array([[1, 0, -corner[0]], [0, 1, -corner[1]], [0, 0, unit]])
 
-    width, height = (size / unit).astype(int) + 1
-    column, row = ((points - corner) / unit).astype(np.int32).T
+    column, row = (((at - at.min()) / float(unit)).astype(np.int32) for at in (x, y))
+    width, height = int(column.max()) + 1, int(row.max()) + 1
     pixel, colours = row * width + column, np.concatenate([at["rgb"] for _, at in parts])
     hits = np.bincount(pixel, minlength=width * height)
     rgb = np.full((width * height, 3), NO_DATA, np.uint8)
@@ -72,12 +72,19 @@ def of_samples(
         np.copyto(rgb[:, band], sums / np.maximum(hits, 1), "unsafe", hits > 0)
 
     moves = {name: to_picture @ plane for name, plane in planes.items()}
-    xy = np.concatenate([project(moves[name], birds[name]) for name in moves])
+    xy = np.concatenate([_moved(moves[name], *birds[name].T) for name in moves], axis=1).T
     shapes = [warp(moves[name], at & seen[name]) for name in moves for at in areas.get(name, ())]
     area_m2 = view[0].area_m2(seen[view[0].name])
     pixel_m = area_m2 and unit * math.sqrt(area_m2 / grounds[0].area)
     title = view[0].group if len(view) > 1 else view[0].name
     return _overview(title, rgb.reshape(height, width, 3), xy, shapes, pixel_m)
+
+
+def _moved(homography: Floats, x: Any, y: Any) -> Any:
+    """Two rows. For millions of points this is much quicker than a product of matrices."""
+    x, y = x.astype(np.float32), y.astype(np.float32)
+    across, down, depth = (a * x + b * y + c for a, b, c in homography.tolist())
+    return np.stack([across / depth, down / depth])
 
 
 def _shrinking(width: float, height: float) -> float:
@@ -109,7 +116,11 @@ def _overview(
 def _density(birds: Floats, width: int, height: int) -> bytes:
     """A transparent PNG, coarser than the picture. A lone bird shows, even beside a colony."""
     bins = [math.ceil(side / _DENSITY_PX) for side in (height, width)]
-    counts = np.histogram2d(birds[:, 1], birds[:, 0], bins, [(0, height), (0, width)])[0]
+    row, column = (
+        (birds[:, axis] * (n / side)).astype(np.int32).clip(0, n - 1)
+        for axis, n, side in zip((1, 0), bins, (height, width), strict=True)
+    )
+    counts: Any = np.bincount(row * bins[1] + column, minlength=math.prod(bins)).reshape(bins)
     for _ in range(4):  # twice along each axis
         padded = np.pad(counts, [(1, 1), (0, 0)])
         counts = ((padded[:-2] + padded[2:]) / 4 + counts / 2).T

@@ -3,7 +3,7 @@
 import { View } from "./view.js";
 
 // A quick save is waited for. A slow one, to S3, ends while the next plot is being checked.
-const SAVE_WAIT_MS = 50;
+const SAVE_WAIT_MS = 40;
 
 const element = (id) => document.getElementById(id);
 const say = (id, text) => (element(id).textContent = text);
