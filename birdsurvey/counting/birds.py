@@ -3,10 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from birdsurvey.counting.judge import probability
 from birdsurvey.counting.scene import BIRD, CELL_PX, DENSITY, DENSITY_PX, Findings, Records, Tally
 from birdsurvey.models.card import Card, Decisions
 
 Indices = NDArray[np.int64]
+FAINT = 0.25
+"""Where there is no judge, a peak with less mass is haze."""
 
 
 def edge_reach_px(size_px: NDArray[np.floating]) -> NDArray[np.floating]:
@@ -19,7 +22,9 @@ def tally(findings: Findings, card: Card) -> Tally:
     cells = findings.cells[np.argsort(_key(findings.cells["x"], findings.cells["y"]))]
     keys = _key(cells["x"], cells["y"])
     peaks = merge_edges(findings.peaks)
-    birds = _split(peaks, birds_per_peak(peaks, card.decisions))
+    # The judge was fitted to DAM's peaks, and reads its mask.
+    has_mask = card.architecture.strong and not np.isnan(cells["count_dam"]).all()
+    birds = _split(peaks, *(judged(peaks, card.decisions) if has_mask else apportioned(peaks)))
     birds = birds[np.lexsort((birds["x"], birds["y"]))]
     home = np.searchsorted(keys, _key(birds["x"], birds["y"]))
     counts = np.bincount(home, minlength=len(cells))
@@ -51,13 +56,26 @@ def merge_edges(peaks: Records) -> Records:
     return peaks[keep & np.isin(_key(peaks["x"], peaks["y"]), seen_from)]
 
 
-def birds_per_peak(peaks: Records, decisions: Decisions) -> Indices:
-    """How many birds each peak stands for."""
-    mass = peaks["mass"]
-    return np.where(mass >= decisions.flocked, np.maximum(1, np.floor(mass + 0.4)), 0).astype(int)
+def judged(peaks: Records, decisions: Decisions) -> tuple[Indices, NDArray[np.floating]]:
+    """How many birds each peak stands for, and the probability that it is a bird."""
+    chance = probability(peaks, decisions.judge)
+    crowd = np.maximum(1, np.rint(peaks["mass"] * decisions.crowding)).astype(np.int64)
+    return crowd * (chance >= decisions.least), chance
 
 
-def _split(peaks: Records, counts: Indices) -> Records:
+def apportioned(peaks: Records) -> tuple[Indices, NDArray[np.floating]]:
+    """The same from mass alone: each cell's mass is shared out by largest remainder."""
+    mass = peaks["mass"] * (peaks["mass"] >= FAINT)
+    _, cell = np.unique(_key(peaks["x"], peaks["y"]), return_inverse=True)
+    remainder, whole = np.modf(mass)
+    order = np.lexsort((-remainder, cell))
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order)) - np.searchsorted(cell[order], cell[order])
+    extra = rank < np.rint(np.bincount(cell, remainder))[cell]
+    return (whole + extra).astype(np.int64), np.minimum(peaks["mass"], 1)
+
+
+def _split(peaks: Records, counts: Indices, chance: NDArray[np.floating]) -> Records:
     """Birds. Those that share a peak stand along its long axis, within its cell."""
     each, among = np.repeat(peaks, counts), np.repeat(counts, counts)
     rank = np.arange(len(each)) - np.repeat(np.cumsum(counts) - counts, counts)
@@ -70,7 +88,7 @@ def _split(peaks: Records, counts: Indices) -> Records:
             np.clip(each[axis] + along * each[f"spread_{axis}"], start, start + CELL_PX - 0.5),
             each[axis],
         )
-    birds["size_px"], birds["score"] = each["size_px"], np.minimum(each["mass"] / among, 1)
+    birds["size_px"], birds["score"] = each["size_px"], np.repeat(chance, counts)
     return birds
 
 

@@ -10,7 +10,7 @@ from birdsurvey.models.dam import MAP_PX
 
 HAZE = 4e-5
 """Map pixels with less density belong to no peak. A bird of 80 px loses 1% of its mass to it."""
-LEAST_MASS = 0.05
+LEAST_MASS = 0.1
 SMOOTHING = 0.09
 """Maps are smoothed by this share of the bird size, so that one bird has one peak."""
 

@@ -35,16 +35,16 @@ class ResNet18(nn.Module):
 
     def __init__(self, stages: int) -> None:
         super().__init__()
-        self.stem = ConvNorm(3, 64, 7, 2, relu=False)
+        self.stem = ConvNorm(3, 64, 7, 2)
         self.stages = nn.ModuleList(
             nn.Sequential(Residual(a, b, stride, dilation), Residual(b, b, 1, dilation))
             for a, b, stride, dilation in self.STAGES[:stages]
         )
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        # The ReLU commutes with the pooling, and after it has a quarter of the work.
-        x = functional.max_pool2d(self.stem(x), 3, 2, 1).relu()
-        outputs = []
+        """The outputs of the stem, at stride 2, and of each stage."""
+        outputs = [self.stem(x)]
+        x = functional.max_pool2d(outputs[0], 3, 2, 1)
         for stage in self.stages:
             x = stage(x)
             outputs.append(x)

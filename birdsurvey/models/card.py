@@ -38,6 +38,19 @@ class Architecture(Strict):
         return self
 
 
+class Judge(Strict):
+    """The weights of a logistic model of whether a peak is a bird. See counting/judge.py."""
+
+    bias: float = 1.5
+    mass: float = 0.5
+    mask: float = 0.5
+    tiny: float = 1.0
+    flock: float = 0.5
+    flock_mask: float = 0.0
+    clarity: float = 3.0
+    likeness: float = 1.0
+
+
 class Decisions(Strict):
     """How maps become birds. Training fits these on labels that it held back."""
 
@@ -49,12 +62,11 @@ class Decisions(Strict):
     """The second look's share of DAM's map."""
     accnn_weight: float = Field(0.0, ge=0, le=1)
     """A-CCNN's share of the blended map."""
-    alone: float = Field(0.6, gt=0)
-    """The mass that a peak needs where no other birds are near."""
-    flocked: float = Field(0.35, gt=0)
-    """The mass that a peak needs among other birds."""
-    haze: float = Field(0.15, gt=0)
-    """A peak with less mass adds nothing to a colony's count."""
+    judge: Judge = Judge()
+    least: float = Field(0.5, gt=0, lt=1)
+    """A peak is a bird when the judge gives it at least this probability."""
+    crowding: float = Field(1.0, gt=0)
+    """A peak stands for its mass times this many birds, rounded, and at least one."""
 
 
 class Card(Strict):

@@ -37,14 +37,15 @@ class Light(Trunk):
         self.backbone = ResNet18(stages=3)
         self.lateral = nn.ModuleList(ConvNorm(width, 64, 1, relu=False) for width in (64, 128, 256))
         self.middle = ConvNorm(64, 64)
+        # Pooling loses where a small bird stands; this brings it back from before the pooling.
+        self.detail = ConvNorm(64, 64, 2, 2, relu=False)
         self.fine = ConvNorm(64, self.channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        fine, middle, coarse = (
-            lateral(stage) for lateral, stage in zip(self.lateral, self.backbone(x), strict=True)
-        )
+        stem, *stages = self.backbone(x)
+        fine, middle, coarse = (conv(each) for conv, each in zip(self.lateral, stages, strict=True))
         middle = self.middle(middle + enlarged(coarse, middle))
-        features: Tensor = self.fine(fine + enlarged(middle, fine))
+        features: Tensor = self.fine(fine + self.detail(stem) + enlarged(middle, fine))
         return features
 
 
@@ -107,7 +108,7 @@ class PenNet(Trunk):
         self.skip = ConvNorm(64, 48, 1)
 
     def forward(self, x: Tensor) -> Tensor:
-        fine, *_, coarse = self.backbone(x)
+        _, fine, *_, coarse = self.backbone(x)
         pooled = enlarged(self.pooled(coarse.mean((2, 3), keepdim=True)).relu(), coarse)
         context = self.merge(torch.cat([*(conv(coarse) for conv in self.atrous), pooled], 1))
         context = functional.interpolate(context, fine.shape[-2:], mode="bilinear")

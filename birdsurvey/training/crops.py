@@ -1,10 +1,9 @@
 """An endless, seeded stream of training crops: real ground and birds, with drawn ones added."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,15 +12,11 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from birdsurvey.training.cutouts import LEAST_PX, cutouts
-from birdsurvey.training.debris import debris
-from birdsurvey.training.drawing import Sun, plain_ground, scatter, spaced
-from birdsurvey.training.drawn_birds import species
+from birdsurvey.training.drawing import plain_ground
+from birdsurvey.training.props import Props
 from birdsurvey.training.recipe import Recipe
 from birdsurvey.training.sheets import UNLABELLED, Sheet, mapped
-from birdsurvey.training.sprites import Floats, Pixels, Sprite, log_uniform
-
-T = TypeVar("T")
+from birdsurvey.training.sprites import Floats, Pixels, log_uniform
 
 FEW_BIRDS = 12
 """A crop with more real birds than this is left as it is."""
@@ -56,17 +51,11 @@ class Crops(Dataset[Batch]):
             recipe.crop_px,
             rank,
         )
-        self.loaders = loaders
         self.sets = list(sets.values())
         self.set_odds = _odds([self.mixture.weights.get(name, 1) for name in sets])
         self.area_odds = [_odds([s.labelled_px**0.5 for s in sheets]) for sheets in self.sets]
         self.bird_odds = [_odds([len(s.birds) ** 0.5 for s in sheets]) for sheets in self.sets]
-        self.donors = [
-            donors
-            for sheets in self.sets
-            if (donors := [s for s in sheets if (s.birds[:, 2] >= LEAST_PX).any()])
-        ]
-        self.cutouts: dict[int, list[Sprite]] = {}
+        self.props = Props(self.sets, recipe, rank, loaders)
 
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self.recipe.seed, self.rank, step])
@@ -85,14 +74,8 @@ class Crops(Dataset[Batch]):
         crop = self._plain(rng) if plain else self._real(rng)
         rgb = cv2.cvtColor(crop.pixels, cv2.COLOR_RGBA2RGB)
         if len(crop.birds) <= FEW_BIRDS and crop.mask is None:
-            litter, flock = rng.random(2) < np.array([mixture.debris, mixture.drawn]) * (1 + plain)
-            if litter or flock:
-                ground = rgb.astype(np.float32)
-                if litter:
-                    self._litter(rng, step, ground, crop.birds)
-                if flock:
-                    crop.birds = np.vstack([crop.birds, self._flock(rng, step, ground, crop)])
-                rgb = cv2.convertScaleAbs(ground)
+            free = crop.pixels[..., 3] > UNLABELLED
+            rgb, crop.birds = self.props.dressed(rng, step, rgb, free, crop.birds, 1 + plain)
         rgb = _degraded(rng, np.asarray(rgb, np.uint8), crop.birds, mixture.colour)
         cv2.mixChannels([rgb], [crop.pixels], [0, 0, 1, 1, 2, 2])
         return crop
@@ -108,16 +91,19 @@ class Crops(Dataset[Batch]):
         on_bird = self.bird_odds[chosen].any() and rng.random() < self.mixture.on_birds
         odds = self.bird_odds if on_bird else self.area_odds
         sheet = self.sets[chosen][rng.choice(len(odds[chosen]), p=odds[chosen])]
-        low, high = 1 / self.mixture.zoom, self.mixture.zoom
+        # Bird-free ground is reduced further, so that its clutter comes in every size.
+        low, high = self.mixture.zoom ** (-1 if len(sheet.birds) else -1.4), self.mixture.zoom
         if len(sheet.birds):
             bird = sheet.birds[rng.integers(len(sheet.birds))]
             least, most = np.array(self.mixture.bird_px) / bird[2]
             # Large birds are reduced further, to teach the sizes that most imagery has.
             low = max(low * min(1, 35 / bird[2]), min(least, 1))
             high = max(min(high, most), low)
-        scale = 1 if low <= 1 <= high and rng.random() < 0.25 else log_uniform(rng, low, high)
+        scale = 1 if low <= 1 <= high and rng.random() < 0.3 else log_uniform(rng, low, high)
         size, half = np.array(sheet.pixels.shape[1::-1]), self.side / 2 / scale
         centre = bird[:2] + rng.uniform(-0.85, 0.85, 2) * half if on_bird else rng.random(2) * size
+        if not on_bird and len(sheet.lures) and rng.random() < 0.7:
+            centre = rng.choice(sheet.lures) + rng.uniform(-0.85, 0.85, 2) * half
         if rng.random() < 0.85:  # The rest show the edge of the picture.
             centre = np.clip(centre, np.minimum(half, size / 2), np.maximum(size - half, size / 2))
         turn = rng.choice(
@@ -134,87 +120,6 @@ class Crops(Dataset[Batch]):
         ]
         mask = sheet.mask_file and _warped(mapped(sheet.mask_file), centre, linear, self.side)
         return Crop(_warped(sheet.pixels, centre, linear, self.side), birds, mask)
-
-    def _flock(self, rng: Generator, step: int, ground: Floats, crop: Crop) -> Floats:
-        """Draw birds of one or two kinds on the ground, and return their places."""
-        size_px = log_uniform(rng, *((9, 42) if rng.random() < 0.7 else self.mixture.bird_px))
-        sprites, pose = self._visible_birds(rng, step, ground, size_px)
-        if not sprites:
-            return np.empty((0, 3))
-        if rng.random() < 0.25:
-            sprites = [*sprites, *self._visible_birds(rng, step, ground, size_px)[0][:2]]
-        gap_px = size_px * log_uniform(rng, 0.7, 2.2)
-        count = round(log_uniform(rng, 1, max(2, min(130, 0.6 * (self.side / gap_px) ** 2))))
-        xy = spaced(
-            rng, self._offers(rng, 3 * count, gap_px * count**0.5), gap_px, count, crop.birds
-        )
-        x, y = xy.astype(int).T
-        xy = xy[crop.pixels[y, x, 3] > UNLABELLED]
-        places = np.column_stack([xy, size_px * rng.lognormal(0, 0.09, len(xy))])
-        heading = -math.pi / 2 if pose == "upright" else rng.uniform(0, math.tau)
-        headings = rng.normal(heading, rng.choice([0.2, 0.6, 9]), len(xy))
-        scatter(ground, sprites, places, headings, Sun.random(rng, pose == "flying"))
-        return places
-
-    def _visible_birds(
-        self, rng: Generator, step: int, ground: Floats, size_px: float
-    ) -> tuple[Sequence[Sprite], str]:
-        """Birds that a person could find on this ground. Others would teach guessing."""
-        colour, spread = (np.ravel(value) for value in cv2.meanStdDev(ground[::4, ::4]))
-        needed = 18 + spread.mean() * np.interp(size_px, (6, 14, 30), (2.2, 1.3, 0.7))
-        for _ in range(4):
-            sprites, pose = self._stock(rng, step, _species)
-            if self.donors and rng.random() < self.mixture.pasted:
-                sprites = [each for each in self._cutouts(rng) if 1.6 * each.size_px > size_px]
-                pose = "sitting"
-            if sprites and sprites[0].near(size_px).contrast(colour) > needed:
-                return sprites, pose
-        return [], ""
-
-    def _cutouts(self, rng: Generator) -> list[Sprite]:
-        donors = self.donors[rng.integers(len(self.donors))]
-        sheet = donors[rng.integers(len(donors))]
-        key = hash((sheet.file, variant := int(rng.integers(4))))
-        if key not in self.cutouts:
-            if len(self.cutouts) > 2000:
-                self.cutouts.clear()
-            self.cutouts[key] = cutouts(np.random.default_rng(variant), sheet)
-        return self.cutouts[key]
-
-    def _litter(self, rng: Generator, step: int, ground: Floats, birds: Floats) -> None:
-        for _ in range(rng.integers(1, 3)):
-            sprites, sizes = self._stock(rng, step, _debris)
-            size_px = log_uniform(rng, *sizes)
-            count = round(log_uniform(rng, 1, max(2, min(40, 400 / size_px))))
-            xy = spaced(rng, self._offers(rng, count, self.side / 3), size_px, count, birds)
-            places = np.column_stack([xy, size_px * rng.lognormal(0, 0.35, len(xy))])
-            sun = Sun.random(rng, flying=False) if size_px > 8 else Sun(0, 0, 1, 0)
-            scatter(ground, sprites, places, rng.uniform(0, math.tau, len(xy)), sun)
-
-    def _offers(self, rng: Generator, count: int, spread_px: float) -> Floats:
-        """Points all over the crop, or around one spot in it."""
-        if rng.random() < 0.5:
-            return rng.uniform(0, self.side, (count, 2))
-        xy = rng.normal(rng.uniform(0.1, 0.9, 2) * self.side, 0.45 * spread_px, (count, 2))
-        return xy[((xy >= 0) & (xy < self.side)).all(1)]
-
-    def _stock(self, rng: Generator, step: int, make: Callable[[int], T]) -> T:
-        """One of a slowly changing stock. Drawing a kind takes as long as ten crops."""
-        turn, loader = divmod(step, self.loaders)
-        newest = turn * self.recipe.batch // 150
-        return make(
-            hash((self.recipe.seed, self.rank, loader, newest - int(rng.integers(24)))) % 2**63
-        )
-
-
-@lru_cache(maxsize=32)
-def _species(seed: int) -> tuple[list[Sprite], str]:
-    return species(np.random.default_rng(seed))
-
-
-@lru_cache(maxsize=32)
-def _debris(seed: int) -> tuple[list[Sprite], tuple[float, float]]:
-    return debris(np.random.default_rng(seed))
 
 
 def _odds(weights: Sequence[float]) -> Floats:
@@ -250,6 +155,18 @@ def _degraded(rng: Generator, rgb: Pixels, birds: Floats, strength: float) -> Pi
     if lens < 0.3 * strength:
         sigma = rng.uniform(0.35, np.clip(bird_px / 14, 0.5, 2.2), 2)
         out = cv2.GaussianBlur(out, (0, 0), sigma[0], sigmaY=sigma[1])
+    elif lens < 0.42 * strength:
+        smear, turn = np.zeros((9, 9), np.float32), rng.uniform(0, math.pi)
+        reach = np.array([math.cos(turn), math.sin(turn)]) * rng.uniform(
+            1, np.clip(bird_px / 5, 1, 4)
+        )
+        cv2.line(
+            smear,
+            np.rint(4 - reach).astype(int).tolist(),
+            np.rint(4 + reach).astype(int).tolist(),
+            1.0,
+        )
+        out = cv2.filter2D(out, -1, smear / smear.sum())
     elif lens > 1 - 0.15 * strength:
         gain = rng.uniform(0.3, 1.3)
         out = cv2.addWeighted(out, 1 + gain, cv2.GaussianBlur(out, (5, 5), 0), -gain, 0)

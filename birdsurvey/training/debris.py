@@ -101,4 +101,27 @@ def debris(rng: Generator, pieces: int = 5) -> tuple[list[Sprite], tuple[float, 
     """Some things of one kind and colour, and the range of sizes that they come in."""
     draw = [*KINDS][rng.choice(len(KINDS), p=(0.2, 0.1, 0.22, 0.08, 0.17, 0.16, 0.07))]
     colour = np.array(COLOURS[rng.integers(len(COLOURS))]) + rng.normal(0, 8, 3)
-    return [draw(rng, colour * rng.uniform(0.85, 1.1)) for _ in range(pieces)], KINDS[draw]
+    return [draw(rng, colour * rng.uniform(0.75, 1.15)) for _ in range(pieces)], KINDS[draw]
+
+
+def borrowed(rng: Generator, sprite: Sprite, ground: Floats) -> Sprite:
+    """The same shape, cut out of another part of the ground, as real stones are."""
+    side = int(rng.integers(6, 30))
+    top, left = rng.integers(len(ground) - side, size=2)
+    texture = cv2.resize(ground[top : top + side, left : left + side], sprite.rgba.shape[:2])
+    alpha = sprite.rgba[..., 3:]
+    rgb = (
+        np.minimum(texture * rng.uniform(0.7, 1.9), 255) * alpha * 0.8 + sprite.rgba[..., :3] * 0.2
+    )
+    return Sprite(np.dstack([rgb, alpha]).astype(np.float32), sprite.size_px)
+
+
+def speckle(rng: Generator, ground: Floats) -> None:
+    """Strew the ground with a field of specks of every size: glitter, spray, frost or grit."""
+    side, grain = len(ground), rng.uniform(1.5, 6)
+    field = noise(rng, side, side, grain * rng.uniform(1, 2.5), grain)
+    field += rng.uniform(0.1, 0.7) * noise(rng, side, side, 3 * grain, 3 * grain)
+    field += rng.uniform(0, 0.9) * noise(rng, side, side, 70, 70)
+    alpha = np.clip((field - rng.uniform(1.2, 3.3)) * rng.uniform(1, 5), 0, rng.uniform(0.5, 1))
+    colour = np.float32(255 if rng.random() < 0.8 else rng.uniform(10, 200))
+    ground += alpha[..., None] * (colour - ground)

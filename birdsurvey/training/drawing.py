@@ -54,12 +54,12 @@ def scatter(
         area += rgba[..., :3] - area * rgba[..., 3:]
 
 
-def spaced(rng: Generator, offers: Floats, gap_px: float, count: int, taken: Floats) -> Floats:
+def spaced(offers: Floats, gap_px: float, count: int, taken: Floats) -> Floats:
     """Up to `count` of the offered points, a gap away from each other and from `taken` birds."""
     if len(taken):
         room = np.hypot(*(offers[:, None] - taken[:, :2]).T).T - taken[:, 2] / 2
         offers = offers[room.min(1) > gap_px / 2]
-    offers = rng.permutation(offers) @ (1, 1j)
+    offers = offers @ (1, 1j)
     chosen = []
     while len(offers) and len(chosen) < count:
         chosen.append((offers[0].real, offers[0].imag))
@@ -94,7 +94,7 @@ def colony(width: int, height: int, birds: int, seed: int = 0) -> tuple[Pixels, 
     centres = rng.uniform(0.2, 0.8, (3, 2)) * corner
     offers = rng.normal(centres[rng.integers(3, size=8 * birds)], 0.8 * size_px * birds**0.5 + 40)
     offers = offers[((offers > size_px) & (offers < corner - size_px)).all(1)]
-    xy = spaced(rng, offers, 1.5 * size_px, birds, np.empty((0, 3)))
+    xy = spaced(offers, 1.5 * size_px, birds, np.empty((0, 3)))
     places = np.column_stack([xy, size_px * rng.uniform(0.9, 1.1, len(xy))])
     scatter(ground, sprites, places, rng.uniform(0, math.tau, len(xy)), Sun(0.8, 0.2, 1, 0.4))
     return ground.clip(0, 255).astype(np.uint8), xy

@@ -60,6 +60,8 @@ class Build:
     skull: float
     beak: float
     tail: float
+    huddled: float
+    """The share of sitting birds whose head is drawn in."""
     span: float
     chord: float
 
@@ -79,8 +81,9 @@ def species(rng: Generator, birds: int = 5) -> tuple[list[Sprite], str]:
         girth=rng.uniform(0.38, 0.62),
         neck=rng.uniform(0.5, 1.1) if long_necked else rng.uniform(-0.15, 0.25),
         skull=rng.uniform(0.13, 0.19) if long_necked else rng.uniform(0.19, 0.3),
-        beak=rng.uniform(0.15, 0.5),
-        tail=rng.uniform(0.1, 0.65),
+        beak=rng.uniform(0.08, 0.45),
+        tail=rng.uniform(0, 0.65),
+        huddled=rng.choice([0.1, 0.4, 0.9]),
         span=rng.uniform(1.7, 2.7),
         chord=rng.uniform(0.5, 0.95),
     )
@@ -149,7 +152,7 @@ def _wings(rng: Generator, sketch: Sketch, build: Build) -> None:
 
 def _head(rng: Generator, sketch: Sketch, build: Build, pose: str) -> None:
     turn = rng.normal(-1.0 if pose == "side" else 0, 0.1 if pose == "flying" else 0.4)
-    tucked = pose == "sitting" and rng.random() < 0.25
+    tucked = pose == "sitting" and rng.random() < build.huddled
     length = -0.1 if tucked else 0.3 + build.neck * rng.uniform(0.6, 1)
     base = np.array([0.7, 0])
     skull = base + length * np.array([np.cos(turn), np.sin(turn)])

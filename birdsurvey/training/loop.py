@@ -70,7 +70,6 @@ class Learner:
         objective: Callable[[Batch], dict[str, Tensor]] = Objective(self.networks, recipe)
         if together:
             objective = nn.parallel.DistributedDataParallel(objective)
-        torch.backends.cudnn.benchmark = True
         torch.set_flush_denormal(True)
         recent = []
         for batch in batches:

@@ -1,14 +1,17 @@
 """Count error and F1, from true and counted birds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 from scipy.spatial import KDTree
 
+from birdsurvey.counting.scene import Records
+from birdsurvey.models.fuzzy import AVERAGE_PX
 from birdsurvey.training.sprites import Floats
 
 
@@ -23,23 +26,51 @@ class Outcome:
 
     @classmethod
     def of(cls, image: str, true: Floats, counted_xy: Floats) -> "Outcome":
-        return cls(image, len(true), len(counted_xy), matches(true, counted_xy))
+        return cls(image, len(true), len(counted_xy), int(matched(true, counted_xy).sum()))
 
 
-def matches(true: Floats, counted_xy: Floats) -> int:
-    """The most one-to-one pairs within 0.75 of the true bird's size, and at least 5 px."""
+def matched(true: Floats, counted_xy: Floats) -> NDArray[np.bool_]:
+    """Which counted birds are in the largest one-to-one matching with true ones.
+
+    A pair lies within 0.75 of the true bird's size, and at least 5 px.
+    """
     if not len(true) or not len(counted_xy):
-        return 0
-    near = KDTree(counted_xy).query_ball_point(true[:, :2], np.maximum(0.75 * true[:, 2], 5))
+        return np.zeros(len(counted_xy), bool)
+    near = KDTree(counted_xy).query_ball_point(true[:, :2], reach_px(true))
     rows = np.repeat(np.arange(len(true)), [len(each) for each in near])
     columns = np.concatenate(near).astype(int)
     graph = coo_array((np.ones(len(rows)), (rows, columns)), (len(true), len(counted_xy)))
-    return int((maximum_bipartite_matching(graph.tocsr()) >= 0).sum())
+    return np.asarray(maximum_bipartite_matching(graph.tocsr()) >= 0)
+
+
+def reach_px(true: Floats) -> Floats:
+    return np.maximum(0.75 * true[:, 2], 5)
+
+
+def xy_of(records: Records) -> Floats:
+    return np.column_stack([records["x"], records["y"]])
+
+
+def sized(images: Sequence[Floats], seen: Mapping[int, Records]) -> list[Floats]:
+    """The birds of a set's images, where each that has no size gets the usual one of its image.
+
+    That is the size at which a model saw them: `seen` has its birds or peaks, by image index.
+    """
+    readings = {}
+    for index, found in seen.items():
+        if len(found) and len(images[index]):
+            distance, nearest = KDTree(xy_of(found)).query(images[index][:, :2])
+            size_px = found["size_px"][nearest]
+            readings[index] = size_px[distance < np.maximum(0.5 * size_px, 4)]
+    every = np.concatenate([[], *readings.values()])
+    usual = float(np.median(every)) if len(every) else AVERAGE_PX
+    own = {index: float(np.median(each)) for index, each in readings.items() if len(each) >= 5}
+    return [np.nan_to_num(birds, nan=own.get(index, usual)) for index, birds in enumerate(images)]
 
 
 def measures(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     """The scores of a set. A ratio with nothing to divide by is None."""
-    true, counted, matched = (
+    true, counted, pairs = (
         sum(getattr(each, name) for each in outcomes) for name in ("true", "counted", "matched")
     )
     errors = np.array([each.counted - each.true for each in outcomes])
@@ -49,7 +80,7 @@ def measures(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "count_error": float(np.abs(errors).sum() / true) if true else None,
         "mae": float(np.abs(errors).mean()),
         "rmse": float(np.sqrt((errors**2).mean())),
-        "precision": matched / counted if counted else None,
-        "recall": matched / true if true else None,
-        "f1": 2 * matched / (true + counted) if true + counted else None,
+        "precision": pairs / counted if counted else None,
+        "recall": pairs / true if true else None,
+        "f1": 2 * pairs / (true + counted) if true + counted else None,
     }

@@ -1,18 +1,21 @@
 """Every setting of a training run. A recipe file holds those that differ from the defaults."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+import yaml
+from pydantic import Field, PositiveFloat, ValidationError
 
-from birdsurvey.models.card import Architecture, Decisions, Strict
+from birdsurvey import storage
+from birdsurvey.errors import UsageError
+from birdsurvey.models.card import Architecture, Strict
 
 
 class Losses(Strict):
     """The weight of each loss. The paper's DAM is count 1, mask 1000 and shape 0."""
 
     count: float = Field(0.05, ge=0)
-    """The absolute error of a crop's count: for the strong and weak maps, and twice for the blend."""
-    mask: float = Field(1000, ge=0)
+    """The absolute error of a crop's count, for the strong and weak maps, and twice their blend."""
+    mask: float = Field(400, ge=0)
     """The paper's ω, on the mask's cross-entropy and on the weak map's square off the birds."""
     shape: float = Field(1, ge=0)
     """Poisson deviance from a Gaussian on each bird. It is unbiased, and gives each bird a peak."""
@@ -27,7 +30,7 @@ class Losses(Strict):
 class Mixture(Strict):
     """What the crops show."""
 
-    weights: dict[str, float] = {}
+    weights: dict[str, PositiveFloat] = Field(default_factory=dict)
     """How often to draw from each set, by its folder's name. The default is 1."""
     on_birds: float = Field(0.65, ge=0, le=1)
     """The share of a set's crops that are placed on a bird; the rest fall anywhere."""
@@ -39,8 +42,10 @@ class Mixture(Strict):
     """The share of crops with few birds that get a flock."""
     pasted: float = Field(0.2, ge=0, le=1)
     """The share of those flocks that are real birds, cut out, rather than drawn ones."""
-    debris: float = Field(0.35, ge=0, le=1)
+    debris: float = Field(0.3, ge=0, le=1)
     """The share of crops with few birds that get drawn things that are not birds."""
+    speckle: float = Field(0.12, ge=0, le=1)
+    """The share of bird-free crops that get a field of specks."""
     plain: float = Field(0.06, ge=0, le=1)
     """The share of crops on drawn water, sand or sky."""
     colour: float = Field(1, ge=0)
@@ -64,8 +69,48 @@ class Recipe(Strict):
     """Keep batch normalisation's statistics, as small batches of one site must."""
     losses: Losses = Losses()
     mixture: Mixture = Mixture()
-    decisions: Decisions = Decisions()
-    """Used as they are where too few labels can be held back to fit them."""
     hold_back: float = Field(0.1, ge=0, le=0.5)
+    """The share of each set that is kept from training, to fit the decisions and score them."""
+    leave_out: tuple[str, ...] = ()
+    """Patterns of `set/image` that are held back whole, to stand for new sites."""
+    lures: bool = False
+    """Count the data with the starting model first, and dwell on its false birds."""
     checkpoint_steps: int = Field(500, gt=0)
     seed: int = Field(0, ge=0)
+
+
+ADAPTING: dict[str, Any] = {
+    "steps": 220,
+    "batch": 8,
+    "crop_px": 192,
+    "learning_rate": 4e-4,
+    "weight_decay": 0,
+    "freeze_norms": True,
+    "mixture": {"on_birds": 0.5, "zoom": 1.25, "drawn": 0.15, "debris": 0.1, "colour": 0.35},
+    "hold_back": 0.2,
+    "lures": True,
+    "checkpoint_steps": 100,
+}
+"""The defaults that differ when training starts from a model: a short, gentle run."""
+
+
+def load_recipe(path: str | None, adapting: bool = False) -> Recipe:
+    """The defaults, with what a YAML file changes."""
+    if path and storage.stat(path) is None:
+        raise UsageError(f"{path}: there is no such recipe. Check the path.")
+    try:
+        changes = (yaml.safe_load(storage.read(path)) or {}) if path else {}
+        return Recipe.model_validate(_overlaid(ADAPTING if adapting else {}, changes))
+    except yaml.YAMLError as error:
+        raise UsageError(f"{path}: it is not valid YAML: {error}") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(map(str, first["loc"])) or "the recipe"
+        cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+        raise UsageError(f"{path}: {name}: {cause}. See docs/training.md.") from error
+
+
+def _overlaid(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {name: _overlaid(base.get(name), value) for name, value in changes.items()}

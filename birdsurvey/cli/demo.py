@@ -1,0 +1,25 @@
+"""`birdsurvey demo`."""
+
+from typing import Annotated
+
+import typer
+
+Folder = Annotated[
+    str, typer.Argument(metavar="[DIR]", help="Where the picture and its result are written.")
+]
+
+
+def demo(folder: Folder = "birdsurvey-demo") -> None:
+    """Draw a georeferenced colony, count it on Ray, and compare the count with the truth."""
+    from birdsurvey import count, storage
+    from birdsurvey.cli.progress import pixel_progress
+    from birdsurvey.results.summary import summary
+    from birdsurvey.training.demo import write_colony
+
+    folder = storage.absolute(folder)
+    picture, areas, truth = write_colony(folder)
+    with pixel_progress() as progress:
+        out = storage.join(folder, "result")
+        survey = count(picture, out, areas=areas, ray="local", progress=progress)
+    print(summary(survey))
+    print(f"Drawn: {truth} birds. Counted: {survey.total} ({survey.total / truth - 1:+.1%}).")

@@ -1,0 +1,46 @@
+"""`birdsurvey evaluate`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from birdsurvey.cli.options import AsJson
+from birdsurvey.cli.scores import score_table
+from birdsurvey.cli.train import Classes, Data, class_names
+from birdsurvey.settings import Settings
+
+
+def _setting(name: str) -> object:
+    field = Settings.model_fields[name]
+    return typer.Option(help=field.description, metavar=field.title)
+
+
+def evaluate(
+    data: Data,
+    model: Annotated[str | None, _setting("model")] = None,
+    method: Annotated[str, _setting("method")] = "both",
+    bird_size: Annotated[str | None, _setting("bird_size")] = None,
+    view: Annotated[str, _setting("view")] = "auto",
+    classes: Classes = None,
+    audit: Annotated[
+        int | None,
+        typer.Option(metavar="PLOTS", min=2, help="Also replay reviews of this many plots."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Count labelled images, and print how far the counts are from the labels."""
+    from birdsurvey.cli.progress import pixel_progress
+    from birdsurvey.training import evaluation
+    from birdsurvey.training.labels import read_sets
+
+    settings = Settings.parse(model=model, method=method, bird_size=bird_size, view=view)
+    sets = []
+    for labels in read_sets(data, class_names(classes)):
+        with pixel_progress() as progress:
+            sets.append(evaluation.evaluate(labels, settings, audit, progress))
+    print(
+        json.dumps({"sets": sets}, indent=2)
+        if as_json
+        else score_table([(s["name"], s) for s in sets])
+    )

@@ -1,0 +1,93 @@
+"""`birdsurvey train`."""
+
+import sys
+import time
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from birdsurvey.cli.scores import score_table
+
+if TYPE_CHECKING:
+    from birdsurvey.training.loop import Report
+
+Data = Annotated[
+    list[str], typer.Argument(metavar="DATA...", help="Folders of labelled images, or label files.")
+]
+Classes = Annotated[
+    list[str] | None, typer.Option(metavar="A,B", help="The classes of label that are birds.")
+]
+LINE_SECONDS = 10
+
+
+def _option(shown_as: str, about: str, *flag: str, **limits: Any) -> Any:
+    return typer.Option(*flag, metavar=shown_as, help=about, **limits)
+
+
+def train(
+    data: Data,
+    out: Annotated[str, _option("MODEL", "The .safetensors file to write.", "--out")],
+    start: Annotated[
+        str | None, _option("MODEL|bundled", "Adapt this model, and not a new one.", "--from")
+    ] = None,
+    config: Annotated[str | None, _option("FILE", "A recipe, in YAML.")] = None,
+    classes: Classes = None,
+    checkpoints: Annotated[
+        str | None, _option("FOLDER", "Where to keep checkpoints. Default: by MODEL, until done.")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with a stopped run.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace MODEL.")] = False,
+    ray: Annotated[
+        str | None, _option("local|ADDRESS", "A Ray cluster. Default: embedded.")
+    ] = None,
+    workers: Annotated[int | None, _option("N", "Default: one per GPU, or one.", min=1)] = None,
+) -> None:
+    """Train a model on labelled images or a reviewed result, or adapt one to a new site."""
+    from birdsurvey.training.train import Options, Training
+
+    options = Options(
+        start, config, class_names(classes), checkpoints, resume, overwrite, ray, workers
+    )
+    training = Training(data, out, options)
+    scores = training.run(_Narrator(training.lesson.recipe.steps)).scores
+    if scores["after"]:
+        print("On the labels that were held back:")
+        rows = [
+            (f"{name}, {when}" if start else name, scores[when][name])
+            for name in scores["after"]
+            for when in ("before", "after")
+            if scores[when]
+        ]
+        print(score_table(rows))
+    else:
+        print("No labels were held back, so the model is not scored. Check it with `evaluate`.")
+    if scores["kept"] == "before":
+        print("Training scored worse, so the model is the one it started from. Add more labels.")
+    print(f"Model: {training.out}")
+
+
+def class_names(classes: list[str] | None) -> list[str]:
+    return [name for each in classes or () for name in each.split(",")]
+
+
+class _Narrator:
+    """Progress on standard error, in lines that suit both a terminal and a job's log."""
+
+    def __init__(self, steps: int) -> None:
+        self.steps, self.printed = steps, 0.0
+        self.first: tuple[float, int] | None = None
+
+    def __call__(self, news: "Report | str") -> None:
+        now = time.monotonic()
+        if isinstance(news, str):
+            self.first = None
+            print(news, file=sys.stderr, flush=True)
+        elif now - self.printed > LINE_SECONDS or news.step == self.steps:
+            began, first_step = self.first = self.first or (now, news.step)
+            line = f"Step {news.step:,} of {self.steps:,}, loss {sum(news.losses.values()):.2f}"
+            if first_step < news.step < self.steps:
+                left = (self.steps - news.step) * (now - began) // (news.step - first_step)
+                line += f", {timedelta(seconds=left)} left"
+            print(line, file=sys.stderr, flush=True)
+            self.printed = now

@@ -1,0 +1,67 @@
+"""Whether a peak is a bird, from its own strength and the company that it keeps.
+
+Birds come in flocks of one size, and where they are, most peaks are clear. Ground that only
+resembles birds gives a few strong peaks among very many weak ones, of every size.
+"""
+
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from birdsurvey.counting.scene import Records
+from birdsurvey.models.card import Judge
+
+Floats = NDArray[np.floating]
+
+NEAR_PX, FAR_PX = 320, 1400
+ALIKE_OCTAVES = 0.55
+
+
+def probability(peaks: Records, judge: Judge) -> Floats:
+    """For each peak of one image, the probability that it is a bird."""
+    logit = evidence(peaks) @ np.array(list(judge.model_dump().values()))
+    return np.asarray(1 / (1 + np.exp(-logit)))
+
+
+def evidence(peaks: Records) -> Floats:
+    """A row for each peak, and a column for each of the judge's weights."""
+    mass, mask = np.minimum(peaks["mass"], 1), peaks["score"].clip(0.01, 0.99)
+    octave, sure = np.log2(peaks["size_px"]), (mass * mask) ** 2
+    near = [peaks["x"] / NEAR_PX, peaks["y"] / NEAR_PX]
+    far = [peaks["x"] / FAR_PX, peaks["y"] / FAR_PX]
+    flock_mass, flock_masked = _around([*near, octave / ALIKE_OCTAVES], [mass, mass * mask])
+    all_mass, all_clear, all_sure = _around(far, [mass, mass**2, sure])
+    (alike_sure,) = _around([*far, octave / ALIKE_OCTAVES], [sure])
+    columns = {
+        "bias": np.ones(len(peaks)),
+        "mass": np.log(mass),
+        "mask": np.log(mask / (1 - mask)),
+        # Dots on the smallest birds are placed loosely, so their mask is never high.
+        "tiny": (3.5 - octave).clip(0, 1),
+        "flock": np.log1p(np.minimum(flock_masked, 20)),
+        "flock_mask": np.log((flock_masked + 0.15) / (flock_mass + 0.5)),
+        "clarity": np.log((all_clear + mass**2 + 0.15) / (all_mass + mass + 0.5)),
+        "likeness": np.log((alike_sure + sure + 0.1) / (all_sure + sure + 0.1)).clip(-3, 0),
+    }
+    return np.column_stack([columns[name] for name in Judge.model_fields])
+
+
+def _around(axes: list[Floats], values: list[Floats]) -> list[Floats]:
+    """For each point, each value summed over the other points, weighted by nearness.
+
+    The weight is about 1 at no distance and 0 beyond two units. Points are spread over the
+    corners of a sparse grid and read back, so the time grows in step with their number.
+    """
+    fraction, whole = np.modf(np.stack(axes).clip(0))
+    corners = np.array(list(product((0, 1), repeat=len(axes))))[..., None]
+    weight = np.where(corners, fraction, 1 - fraction).prod(1)
+    shape = whole.max(1, initial=0).astype(np.int64) + 2
+    keys = np.ravel_multi_index(tuple((whole.astype(np.int64) + corners).swapaxes(0, 1)), shape)
+    _, node = np.unique(keys, return_inverse=True)
+    sums = []
+    for value in values:
+        grid = np.bincount(node.ravel(), (weight * value).ravel())
+        others = ((grid[node] - weight * value) * weight).sum(0)
+        sums.append(np.maximum(others, 0) * 1.5 ** len(axes))
+    return sums

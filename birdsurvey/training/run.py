@@ -1,0 +1,120 @@
+"""One worker's part in a training run, from reading the pixels to the finished model file."""
+
+import json
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from birdsurvey.models.card import Card
+from birdsurvey.models.file import ModelFile
+from birdsurvey.models.networks import Networks
+from birdsurvey.training import scoring
+from birdsurvey.training.fitting import fitted
+from birdsurvey.training.labels import LabelSet
+from birdsurvey.training.loop import Learner, Report, new_networks
+from birdsurvey.training.recipe import Recipe
+from birdsurvey.training.scoring import Sets
+from birdsurvey.training.sheets import make_sheets
+
+WEIGHTS, HISTORY = "learner.safetensors", "history.json"
+"""The files of a checkpoint."""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What is to be learnt, and from what."""
+
+    name: str
+    recipe: Recipe
+    taught: Sequence[LabelSet]
+    held: Sequence[LabelSet]
+    start: ModelFile | None
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: ModelFile
+    """The new model, or the one that training started from if that scored better."""
+    history: list[Report]
+    scores: dict[str, Any]
+    """`before` and `after`, each by held-back set, and `kept`: which of the two the model is."""
+
+
+@dataclass(frozen=True)
+class Seat:
+    """Where a worker sits, and how it is heard."""
+
+    device: torch.device
+    cpus: int
+    leads: bool
+    """True for the one worker that writes checkpoints and finishes the model."""
+    tell: Callable[[Report | str], None]
+    save: Callable[[int, Path | None], None]
+    """Called by every worker at each checkpoint, with a folder of files by the leader."""
+
+
+def run(lesson: Lesson, seat: Seat, scratch: Path, checkpoint: Path | None) -> Trained | None:
+    """Train, from a checkpoint if there is one. Only the leader gets the result."""
+    recipe, start, on_gpu = lesson.recipe, lesson.start, seat.device.type == "cuda"
+    torch.set_num_threads(1 if on_gpu else seat.cpus)
+    seat.tell("Reading the images")
+    taught = _sheets(lesson.taught, lesson, seat, scratch, recipe.lures and start is not None)
+    learner = Learner(Networks.load(start) if start else new_networks(recipe), recipe, seat.device)
+    history: list[Report] = []
+    if checkpoint:
+        learner.restore((checkpoint / WEIGHTS).read_bytes())
+        history = [Report(**each) for each in json.loads((checkpoint / HISTORY).read_text())]
+        seat.tell(f"Resuming from step {learner.step}")
+    # On a CPU the networks need every core, and making crops costs little beside them.
+    for report in learner.learn(taught, loaders=seat.cpus - 1 if on_gpu else 0):
+        history.append(report)
+        seat.tell(report)
+        if learner.at_checkpoint:
+            with tempfile.TemporaryDirectory(dir=scratch) as folder:
+                if seat.leads:
+                    Path(folder, WEIGHTS).write_bytes(learner.state())
+                    Path(folder, HISTORY).write_text(json.dumps([asdict(r) for r in history]))
+                seat.save(learner.step, Path(folder) if seat.leads else None)
+    if not seat.leads:
+        return None
+    card = start.card if start else Card(architecture=recipe.architecture)
+    model = learner.networks.pack(card.model_copy(update={"name": lesson.name}))
+    seat.tell("Scoring")
+    held = _sheets(lesson.held, lesson, seat, scratch, lures=False)
+    return _finished(Trained(model, history, {}), lesson, held, seat.device.type)
+
+
+def _sheets(
+    sets: Sequence[LabelSet], lesson: Lesson, seat: Seat, scratch: Path, lures: bool
+) -> Sets:
+    model = lesson.start or ModelFile.load()
+    made = {each.name: make_sheets(each.images, scratch, seat.cpus) for each in sets}
+    return {
+        name: scoring.studied(sheets, model, seat.device.type, lures)
+        for name, sheets in made.items()
+        if sheets
+    }
+
+
+def _finished(trained: Trained, lesson: Lesson, held: Sets, device: str) -> Trained:
+    """The run with its decisions fitted and its scores, or with the old model if that is better."""
+
+    def scored(model: ModelFile) -> scoring.Scores:
+        return scoring.scores(held, scoring.look_over(held, model, device), model.card)
+
+    model, start = fitted(trained.model, held, device), lesson.start
+    before, after = scored(start) if start else {}, scored(model)
+    if start and held and scoring.shortfall(after) > scoring.shortfall(before):
+        return Trained(start, trained.history, {"before": before, "after": after, "kept": "before"})
+    scores = {"before": before, "after": after, "kept": "after"}
+    record = {
+        "recipe": lesson.recipe.model_dump(mode="json"),
+        "started_from": start and {"name": start.name, "sha256": start.sha256},
+        "birds": {s.name: sum(len(each.birds) for each in s.images) for s in lesson.taught},
+        "held_back": after,
+    }
+    return replace(trained, model=model.changed(training=record), scores=scores)

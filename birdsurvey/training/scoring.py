@@ -1,0 +1,80 @@
+"""Counting labelled sheets with a model: to score it, and to learn from what it gets wrong."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from birdsurvey.counting.birds import tally
+from birdsurvey.counting.counter import Counter
+from birdsurvey.counting.scene import Findings, Records
+from birdsurvey.models.card import Card
+from birdsurvey.models.file import ModelFile
+from birdsurvey.training.measures import Outcome, measures, sized, xy_of
+from birdsurvey.training.sheets import Sheet
+
+Sets = Mapping[str, Sequence[Sheet]]
+Found = Mapping[str, Sequence[Findings]]
+Scores = dict[str, dict[str, Any]]
+
+STUDIED_PX = 30e6
+"""The most pixels of a set that are counted before training, to find what lures the model."""
+
+
+def look_over(sets: Sets, model: ModelFile, device: str) -> Found:
+    """The model's findings on every sheet."""
+    counter = Counter(model, device=device)
+    return {name: [counter.count([s.scene])[0] for s in sheets] for name, sheets in sets.items()}
+
+
+def scores(sets: Sets, found: Found, card: Card) -> Scores:
+    """The measures of each set."""
+    return {
+        name: measures(
+            [
+                Outcome.of(sheet.name, sheet.birds, xy_of(tally(findings, card).birds))
+                for sheet, findings in zip(sheets, found[name], strict=True)
+            ]
+        )
+        for name, sheets in sets.items()
+    }
+
+
+def shortfall(scores: Scores) -> float:
+    """One figure, best at 0: the mean over the sets of count error plus what F1 lacks of 1.
+
+    A false bird on ground with none weighs as it would in a set of the usual size.
+    """
+    usual = np.median([each["true"] for each in scores.values() if each["true"]] or [1])
+    return float(
+        np.mean(
+            [
+                each["count_error"] + 1 - each["f1"] if each["true"] else each["counted"] / usual
+                for each in scores.values()
+            ]
+        )
+    )
+
+
+def studied(sheets: Sequence[Sheet], model: ModelFile, device: str, lures: bool) -> list[Sheet]:
+    """A set's sheets, with a size for every bird and, if asked, the places that lure the model."""
+    unsized = any(np.isnan(sheet.birds[:, 2]).any() for sheet in sheets)
+    if not (lures or unsized):
+        return list(sheets)
+    counter, budget = Counter(model, "dam", device), STUDIED_PX
+    peaks: dict[int, Records] = {}
+    for index in np.argsort([-len(sheet.birds) for sheet in sheets], kind="stable"):
+        if budget > 0:
+            budget -= sheets[index].labelled_px
+            peaks[index] = counter.count([sheets[index].scene])[0].peaks
+    birds = sized([sheet.birds for sheet in sheets], peaks)
+    result = [replace(sheet, birds=each) for sheet, each in zip(sheets, birds, strict=True)]
+    for index, found in peaks.items() if lures else ():
+        xy, true = xy_of(found[found["mass"] > 0.25]), birds[index]
+        if len(true):
+            distance, nearest = KDTree(true[:, :2]).query(xy)
+            xy = xy[distance > 1.5 * true[nearest, 2]]
+        result[index] = replace(result[index], lures=xy)
+    return result

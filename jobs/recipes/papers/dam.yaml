@@ -1,0 +1,6 @@
+# DAM whole, with the paper's losses, and one CCNN.
+steps: 1000
+batch: 32
+hold_back: 0
+architecture: {patches_px: [192]}
+losses: {count: 1, mask: 1000, shape: 0}

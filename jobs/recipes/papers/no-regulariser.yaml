@@ -1,0 +1,6 @@
+# The ablation's one path, with only the count loss.
+steps: 1000
+batch: 32
+hold_back: 0
+architecture: {strong: false}
+losses: {count: 1, mask: 0, shape: 0}

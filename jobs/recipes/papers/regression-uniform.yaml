@@ -1,0 +1,6 @@
+# Density regression on PenNet's uniform target.
+steps: 1000
+batch: 32
+hold_back: 0
+architecture: {strong: false}
+losses: {count: 0, mask: 0, shape: 0, regression: 100, target: uniform}
