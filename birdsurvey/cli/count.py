@@ -1,5 +1,7 @@
 """`birdsurvey count`."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -8,6 +10,7 @@ import typer
 
 from birdsurvey.cli.options import AsJson, with_settings
 from birdsurvey.settings import Settings
+from birdsurvey.survey.startup import uncollected
 
 Inputs = Annotated[
     list[str], typer.Argument(metavar="INPUT...", help="Images, folders or s3:// prefixes.")
@@ -21,10 +24,13 @@ SOME_FAILED = 3
 @with_settings
 def count(inputs: Inputs, out: Out, settings: Settings, as_json: AsJson = False) -> None:
     """Count the birds in images, and write a result. The same command resumes a stopped count."""
-    from birdsurvey.cli.progress import pixel_progress
-    from birdsurvey.results.summary import summary
-    from birdsurvey.survey.job import Job
+    with uncollected():
+        from birdsurvey.cli.progress import pixel_progress
+        from birdsurvey.results.summary import summary
+        from birdsurvey.survey.job import Job
 
+    # Python's last collection, over all of torch, takes longer than counting a photo.
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with pixel_progress() as progress:

@@ -26,7 +26,7 @@ def pixel_progress() -> Iterator[Callable[[int, int], None]]:
         nonlocal start, logged
         now = time.monotonic()
         start = start or (now, done)
-        text = f"{done / 1e6:,.0f} of {total / 1e6:,.0f} MP"
+        text = f"{done / 1e6:,.1f} of {total / 1e6:,.1f} MP"
         if done > start[1] and now > start[0]:
             rate = (done - start[1]) / (now - start[0])
             text += f", {rate / 1e6:,.1f} MP/s, {timedelta(seconds=(total - done) // rate)} left"

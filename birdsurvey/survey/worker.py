@@ -22,6 +22,7 @@ from birdsurvey.results.previews import sample
 from birdsurvey.survey.parts import Outcome, part_path, write_part
 from birdsurvey.survey.plan import Block, Piece, scene_windows
 from birdsurvey.survey.retry import blamed_on, reading, retried
+from birdsurvey.survey.startup import uncollected
 
 CPU_BATCH_PIXELS = 4 << 20
 GPU_BATCH_PIXELS = 64 << 20
@@ -47,9 +48,10 @@ class Network:
 
     def load(self, gpu: bool, threads: int) -> tuple[Counts, str]:
         """A counter, and the name of the device that it runs on."""
-        import torch
+        with uncollected():
+            import torch
 
-        from birdsurvey.counting.counter import Counter
+            from birdsurvey.counting.counter import Counter
 
         gpu = gpu and torch.cuda.is_available()
         if self.needs_gpu and not gpu:
