@@ -57,6 +57,9 @@ class SleepingFleet:
     def wanted(self, pixels: int) -> int:
         return self._gpus
 
+    def capacity(self) -> int:
+        return self._gpus
+
     def hire(self) -> SimpleNamespace:
         gpu, actor = next(self._seats)
         return SimpleNamespace(

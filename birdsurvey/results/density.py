@@ -45,6 +45,8 @@ def write_density(result: str, image: Image, density: Records) -> None:
         "width": raster.shape[1],
         "height": raster.shape[0],
         "count": 1,
+        # Most of the time of a photo's raster would go in compressing the padding of one block.
+        "blocksize": next(side for side in (128, 256, 512) if side >= min(max(raster.shape), 512)),
         "dtype": "float32",
         "crs": place.crs if place else None,
         "transform": rasterio.Affine(a * step, b * step, c, d * step, e * step, f),

@@ -27,7 +27,7 @@ _OBJECT_STORE_BYTES = 256 << 20
 def in_use() -> bool:
     """Whether this program is already on Ray, or was given a cluster, as a Ray job is."""
     running = "ray" in sys.modules and sys.modules["ray"].is_initialized()
-    return running or bool(os.environ.get("RAY_ADDRESS"))
+    return running or bool(_given_address())
 
 
 @contextmanager
@@ -43,7 +43,7 @@ def connected(address: str | None = None, **embedded: Any) -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
-    address = address or os.environ.get("RAY_ADDRESS") or "local"
+    address = address or _given_address() or "local"
     with ExitStack() as stack:
         stack.callback(ray.shutdown, wait_for_processes=True)
         # Under `uv run`, Ray would upload the working folder and install it again for each worker.
@@ -73,6 +73,12 @@ def bare_nodes(logs: bool = True) -> Iterator[None]:
         mock.patch("ray._private.utils.get_dashboard_dependency_error", ImportError),
     ):
         yield
+
+
+def _given_address() -> str | None:
+    """RAY_ADDRESS, unless it is a URL: people set that for `ray job submit`."""
+    address = os.environ.get("RAY_ADDRESS", "")
+    return None if "://" in address else address
 
 
 @contextmanager

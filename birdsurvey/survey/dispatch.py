@@ -21,7 +21,7 @@ CRASHES_ALONE = 2
 """An image fails once it has been alone in this many workers when they died."""
 _DEATHS_BEFORE_STARTING = 3
 _RESIZE_SECONDS = 0.5
-_EMPTY_CLUSTER_SECONDS = 600
+_EMPTY_CLUSTER_SECONDS = 1200
 
 log = logging.getLogger(__name__)
 
@@ -148,7 +148,12 @@ class Dispatcher:
     def _resize(self) -> None:
         useful = len(self._waiting) + len(self._suspects)
         useful += sum(bool(hand.blocks) for hand in self._hands)
-        for _ in range(min(useful, self._fleet.wanted(self._pixels_left)) - len(self._hands)):
+        wanted = min(useful, self._fleet.wanted(self._pixels_left))
+        # An actor that is still waiting for a node would make the cluster grow for nothing.
+        if len(self._hands) > max(wanted, self._fleet.capacity()):
+            for hand in [hand for hand in self._hands if not hand.ready][:1]:
+                self._dismiss(hand)
+        for _ in range(wanted - len(self._hands)):
             hand = _Hand(self._fleet.hire())
             self._hands.add(hand)
             self._await(hand, None, hand.actor.ready.remote(self._needed))

@@ -1,23 +1,25 @@
 """How many actors a cluster gets, and of what size."""
 
-import math
+import json
+import tempfile
 
 import pytest
 import ray
-from ray.core.generated import autoscaler_pb2
 
-from birdsurvey.errors import UsageError
+from birdsurvey.errors import ClusterError
 from birdsurvey.settings import Settings
+from birdsurvey.survey import cluster, nodes
 from birdsurvey.survey.fleet import Fleet
+from tests.doubles import count_dots, dotted, places, signatures
+from tests.servers import free_port, program, ray_home, running, wait_until
 
 
 @pytest.fixture
 def fleet(monkeypatch):
-    def make(*nodes, groups=(), free=None, **options):
-        config = autoscaler_pb2.ClusterConfig(node_group_configs=groups)
-        monkeypatch.setattr(ray._private.state.state, "get_cluster_config", lambda: config)
-        monkeypatch.setattr(ray, "nodes", lambda: [{"Alive": True, "Resources": n} for n in nodes])
-        monkeypatch.setattr(ray, "available_resources", lambda: {"CPU": free or math.inf})
+    def make(resources, autoscales=False, free=None, **options):
+        monkeypatch.setattr(nodes, "autoscales", lambda: autoscales)
+        monkeypatch.setattr(ray, "nodes", lambda: [{"Alive": True, "Resources": resources}])
+        monkeypatch.setattr(ray, "available_resources", lambda: {"CPU": free})
         monkeypatch.setattr(ray, "put", lambda value: value)
         return Fleet(Settings(**options), None, "parts")
 
@@ -26,7 +28,7 @@ def fleet(monkeypatch):
 
 @pytest.mark.parametrize(("cores", "actors"), [(1, 1), (2, 1), (4, 1), (6, 2), (16, 4)])
 def test_cpu_actors_fill_a_node(fleet, cores, actors):
-    assert fleet({"CPU": cores}).wanted(10**9) == actors
+    assert fleet({"CPU": cores}).wanted(10**12) == actors
 
 
 def test_more_workers_than_cores_all_fit(fleet):
@@ -37,13 +39,69 @@ def test_an_actor_fits_beside_the_cpus_that_the_caller_holds(fleet):
     assert fleet({"CPU": 4}, free=1).capacity() == 4
 
 
-def test_gpus_that_scale_from_zero_are_asked_for_as_the_work_deserves(fleet):
-    gpus = fleet({"CPU": 2}, groups=[{"resources": {"CPU": 8, "GPU": 4}, "max_count": 2}])
+def test_a_cluster_is_asked_to_grow_as_the_work_deserves(fleet):
+    gpus = fleet({"CPU": 8, "GPU": 2}, autoscales=True)
 
-    assert gpus.gpu
-    assert [gpus.wanted(pixels) for pixels in (10**6, 10**11, 10**13)] == [1, 3, 8]
+    assert [gpus.wanted(pixels) for pixels in (10**6, 10**11, 10**12)] == [2, 3, 33]
 
 
-def test_a_gpu_that_can_never_come_is_an_error(fleet):
-    with pytest.raises(UsageError, match="can have 0"):
-        fleet({"CPU": 2}, groups=[{"resources": {"GPU": 4}, "max_count": 0}], device="cuda")
+def test_a_gpu_on_a_fixed_cluster_without_one_is_an_error(fleet):
+    with pytest.raises(ClusterError, match="The cluster has 0"):
+        fleet({"CPU": 2}, device="cuda")
+
+
+def test_a_real_autoscaler_brings_a_gpu_from_zero_and_refuses_what_it_cannot(tmp_path):
+    port, head_id = free_port(), "f" * 51 + "00000"
+    gpu_node = {"CPU": 1, "GPU": 1, "object_store_memory": 100_000_000}
+    config = {
+        "cluster_name": "test",
+        "max_workers": 1,
+        "idle_timeout_minutes": 10,
+        "file_mounts": {},
+        "cluster_synced_files": [],
+        **{f"{step}_commands": [] for step in ("initialization", "setup")},
+        **{
+            f"{at}_{step}_commands": []
+            for at in ("head", "worker")
+            for step in ("setup", "start_ray")
+        },
+        "provider": {
+            "type": "external",
+            "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+            "head_node_id": head_id,
+            "gcs_address": f"127.0.0.1:{port}",
+            "launch_multiple": True,
+            "disable_node_updaters": True,
+            "disable_launch_config_check": True,
+        },
+        "head_node_type": "ray.head.default",
+        "available_node_types": {
+            "ray.head.default": {"resources": {}, "node_config": {}, "max_workers": 0},
+            "gpu": {"resources": gpu_node, "node_config": {}, "max_workers": 1},
+        },
+    }
+    (tmp_path / "cluster.json").write_text(json.dumps(config))
+    command = [program("ray"), "start", "--head", "--block", f"--port={port}", "--num-cpus=0"]
+    command += ["--num-gpus=0", "--include-dashboard=false", "--object-store-memory=100000000"]
+    command += [f"--autoscaling-config={tmp_path}/cluster.json", "--dashboard-agent-listen-port=0"]
+    variables = ray_home(tmp_path / "home") | {
+        "AUTOSCALER_UPDATE_INTERVAL_S": "1",
+        "RAY_FAKE_CLUSTER": "1",
+        "RAY_enable_autoscaler_v2": "1",
+        "RAY_CLOUD_INSTANCE_ID": head_id,
+        "RAY_OVERRIDE_NODE_ID_FOR_TESTING": head_id,
+    }
+    truth = dotted(tmp_path / "a.tif")
+
+    with (
+        tempfile.TemporaryDirectory() as short,
+        running([*command, f"--temp-dir={short}"], tmp_path / "log", variables),
+    ):
+        wait_until(lambda: "Ray runtime started" in (tmp_path / "log").read_text(), "Ray's head")
+        with cluster.connected(f"127.0.0.1:{port}"):
+            survey = count_dots(tmp_path / "a.tif", tmp_path / "out", tmp_path / "journal")
+            with pytest.raises(ClusterError, match=r"needs 2 GPU.*cannot grow"):
+                count_dots(tmp_path / "a.tif", tmp_path / "other", workers=2)
+
+    assert places(survey) == truth
+    assert [scene["gpu"] for scene in signatures(tmp_path / "journal")] == ["0"]

@@ -126,7 +126,7 @@ def test_a_node_that_cannot_see_the_imagery_is_an_error(tmp_path):
 
 
 def test_more_gpus_than_the_cluster_can_have_is_an_error(mosaic, tmp_path):
-    with pytest.raises(birdsurvey.UsageError, match=r"needs 9 GPU.*can have [23]"):
+    with pytest.raises(birdsurvey.UsageError, match=r"needs 9 GPU.*cannot grow"):
         count_dots(mosaic[0], tmp_path / "out", workers=9)
 
 

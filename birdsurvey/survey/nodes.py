@@ -1,0 +1,87 @@
+"""What a Ray cluster has, and what it can grow to."""
+
+import logging
+import math
+import time
+
+import ray
+from ray.autoscaler.v2.utils import is_autoscaler_v2
+from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply  # type: ignore[attr-defined]
+
+from birdsurvey.errors import ClusterError
+
+MOST_THREADS = 4
+"""Beyond this, more CPU workers count faster than larger ones."""
+_SILENT_AUTOSCALER_SECONDS = 300
+
+log = logging.getLogger(__name__)
+
+
+def sizes(resource: str) -> list[float]:
+    """How much of a resource each living node has, for the nodes that have any."""
+    amounts = [node["Resources"].get(resource, 0) for node in ray.nodes() if node["Alive"]]
+    return [amount for amount in amounts if amount]
+
+
+def autoscales() -> bool:
+    return bool(is_autoscaler_v2(fetch_from_server=True))
+
+
+def uses_gpus(device: str, workers: int | None) -> bool:
+    """Whether to work on GPUs. If so, the cluster has one for each worker when this returns."""
+    needed = workers or 1
+    if device == "cpu":
+        return False
+    # A cluster that has scaled to zero shows what it is made of only when it is asked for a node.
+    if device == "auto" and not sizes("GPU") and (sizes("CPU") or not grow_to("GPU", 1)):
+        return False
+    if grow_to("GPU", needed):
+        return True
+    raise ClusterError(
+        f"This needs {needed} GPU(s), one per worker. The cluster has {sum(sizes('GPU')):g}, "
+        "and cannot grow to that. Lower --workers, or use --device cpu."
+    )
+
+
+def cpus_each(workers: int | None) -> float:
+    """The CPUs of each worker, so that they fill the nodes, or so that `workers` of them fit."""
+    if not grow_to("CPU", 1):
+        raise ClusterError("The Ray cluster has no CPUs to work on. Add a node that has some.")
+    cpus = sizes("CPU")
+    share = min(cpus) / math.ceil(workers / len(cpus) if workers else min(cpus) / MOST_THREADS)
+    # The calling program may hold CPUs of its own, which it would never give up.
+    share = min(share, ray.available_resources().get("CPU") or share)
+    return math.floor(share) or math.floor(share * 1000) / 1000
+
+
+def cpus_per_gpu_here() -> float:
+    here = ray.get_runtime_context().get_node_id()
+    node = next(node["Resources"] for node in ray.nodes() if node["NodeID"] == here)
+    return float(node.get("CPU", 1) / node["GPU"])
+
+
+def grow_to(resource: str, amount: int) -> bool:
+    """Wait until the nodes have this much between them. False if they never can.
+
+    An autoscaler does not tell its limits. It only says, of a request, that it cannot be met.
+    """
+    present = sum(sizes(resource))
+    if present >= amount or not autoscales():
+        return present >= amount
+    log.info("Asking the cluster for %d %s.", amount, resource)
+    busy = present - ray.available_resources().get(resource, 0)
+    request = ray.util.placement_group([{resource: 1}] * math.ceil(amount - busy))
+    deadline = time.monotonic() + _SILENT_AUTOSCALER_SECONDS
+    try:
+        while sum(sizes(resource)) < amount:
+            reply = ray.experimental.internal_kv.internal_kv_get_gcs_client().get_cluster_status()
+            state = GetClusterStatusReply.FromString(reply).autoscaling_state
+            refused = [gang.details for gang in state.infeasible_gang_resource_requests]
+            if any(details.startswith(request.id.hex()) for details in refused):
+                return False
+            if not state.ListFields() and time.monotonic() > deadline:
+                return False
+            time.sleep(0.25)
+        return True
+    finally:
+        ray.util.remove_placement_group(request)
