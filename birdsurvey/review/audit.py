@@ -1,6 +1,6 @@
 """Replaying reviews against labels, to measure the interval."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,7 +20,7 @@ from birdsurvey.review.frame import (
     points_in,
 )
 
-REPLAYS = 4000
+REPLAYS = 4001
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ def replay(
     true, every = labelled.true, len(labelled.true)
     n, total = min(plots, every), float(true.sum())
     audits, spreads = [], []
-    for _ in range(replays):
-        keys = np.append(estimator.draw_keys(labelled.plots["weight"], rng), np.inf)
+    for u in _spread_evenly(every, replays, rng):
+        keys = np.append(u / labelled.plots["weight"], np.inf)
         order = np.argpartition(keys, n)
         interval = estimator.estimate(labelled.sample(order[:n], keys[order[n]]))
         audits.append((interval.estimate, interval.low, interval.high))
@@ -84,3 +84,14 @@ def replay(
     }
     shares = {name: float(value / total) if total else None for name, value in birds.items()}
     return {"audit_coverage": float(np.mean((lows <= total) & (total <= highs))), **shares}
+
+
+def _spread_evenly(plots: int, replays: int, rng: np.random.Generator) -> Iterator[Floats]:
+    """For each replay, independent uniform numbers. Over all of them, each plot's are even.
+
+    A rare plot is then drawn as often as it should be, and the bias is measured with less noise.
+    """
+    steps = np.flatnonzero(np.gcd(np.arange(replays), replays) == 1)
+    start, step = rng.random(plots), rng.choice(steps, plots)
+    for replay in range(replays):
+        yield 1 - (start + replay * step % replays / replays) % 1

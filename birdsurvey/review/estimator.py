@@ -15,12 +15,12 @@ from scipy.special import gammaincinv, stdtrit
 
 from birdsurvey.review.frame import Floats, Indices
 
-LEAST_PLOTS = 20
+LEAST_PLOTS = 30
 """Fewer give no estimate, unless they are all that there are."""
 LEAST_TO_STOP = 50
 """A smaller sample is narrow by luck too often for a person to stop on it."""
-LONE_BIRDS = 2
-COLONY_SHARE = 0.4
+LONE_BIRDS = 3
+COLONY_SHARE = 0.5
 FALSE_SHARE = 0.5
 """The sizes of the errors that are allowed for although no checked plot showed them."""
 
@@ -95,7 +95,10 @@ def estimate(sample: Sample, later: Floats | None = None) -> Interval:
     future = sample.probability if later is None else later
     missed, false = (_Errors.of(sign * errors, chance, future[plots]) for sign in (1, -1))
     unseen_missed, unseen_false = _surprises(sample, future, ratio)
-    down, up = false.reach(unseen_false, missed), missed.reach(unseen_missed, false)
+    # The spread is itself estimated, so it is widened as Student's t widens a normal interval.
+    student = float(stdtrit(max(len(plots) - 2, 5), 1 - _TAIL)) / 1.96
+    down = student * false.reach(unseen_false, missed)
+    up = student * missed.reach(unseen_missed, false)
 
     # A plot that nobody can read may hold none of the model's birds, or twice as many.
     unsure = sample.checked[~told]
@@ -171,7 +174,7 @@ def _surprises(sample: Sample, probability: Floats, ratio: float) -> tuple[float
     """The missed birds, and the false ones, that the next plot drawn might add to the total."""
     others = 1 / probability - 1
     lone = LONE_BIRDS * (others * sample.size).max(initial=0)
-    colony = ratio * sample.colony * ((1 - probability) * sample.size).max(initial=0)
+    colony = ratio * sample.colony * (np.sqrt(1 - probability) * sample.size).max(initial=0)
     false = ratio * (others * sample.predicted).max(initial=0)
     return lone + COLONY_SHARE * colony, FALSE_SHARE * false
 

@@ -18,9 +18,11 @@ LEAST_PX = 16
 MOST_BIRDS = 20
 """A plot is halved while the model sees more than this in it."""
 MOST_LENGTHS = 50
-"""A plot of ROOT_PX is halved twice if it is more bird lengths across: birds must stay visible."""
-BY_AREA = 0.25
+"""A plot of ROOT_PX is halved if it is more bird lengths across, to fit a screen unshrunk."""
+BY_AREA = 0.3
 """The share of the draws that goes by area alone, whatever the model says."""
+SMALL_COLONY = 0.15
+"""The share of all birds that a small colony holds at most."""
 STRATA = ("birds", "doubtful", "empty")
 
 _DEPTH = 12
@@ -107,7 +109,7 @@ def cut_plots(evidence: Evidence, known: Records | None = None) -> Records:
         holds = points_in(parts, known_starts)
         is_known = (holds == 1) & np.isin(start, known_starts) & np.isin(end, known_ends)
         crowded = parts["count"] + parts["faint"] > MOST_BIRDS
-        too_large = depth < 2 and not large_birds
+        too_large = depth == 0 and not large_birds
         halve = ((crowded | too_large) & (depth < _DEPTH)) | (holds > 0)
         done.append(parts[~halve])
         parts = _halves(parts[halve & ~is_known], depth)
@@ -206,9 +208,9 @@ def _records(dtype: np.dtype[np.void], columns: Any) -> Records:
 
 
 def colony_size(plots: Records, counts: NDArray[np.number]) -> float:
-    """The birds that share a square of ROOT_PX with the average bird."""
+    """The birds that share a square of ROOT_PX with the average bird, up to a small colony."""
     if not counts.any():
         return 0.0
     squares = key_ranges(plots)[0] >> _DEPTH
     birds = np.bincount(np.unique(squares, return_inverse=True)[1], counts)
-    return float(birds @ birds / birds.sum())
+    return float(min(birds @ birds / birds.sum(), SMALL_COLONY * birds.sum()))

@@ -15,7 +15,7 @@ _IN_ONE_PASS = 128
 
 
 def surroundings(plot: Window, ground: Ground, bird_px: float | None) -> Window:
-    margin_px = round(max(max(plot.width, plot.height) / 8, 3 * (bird_px or 0), 24))
+    margin_px = round(max(min(plot.width, plot.height) / 10, 3 * (bird_px or 0), 24))
     return plot.grown(margin_px, ground.width, ground.height)
 
 

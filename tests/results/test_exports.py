@@ -36,7 +36,7 @@ def survey(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
     truth = colony(folder / "in", name=IMAGE)
     areas = save_areas(folder / "areas.parquet", (FORMULA, "a,\nb"), tags=[[1, 2], []], **THEIRS)
-    return check(opened(recount(folder, areas=areas).path), truth, 60)
+    return check(opened(recount(folder, areas=areas).path), truth, 75)
 
 
 def exported(survey, path, **options):

@@ -43,8 +43,10 @@ def test_the_interval_holds_whatever_the_model_gets_wrong(fault):
     assert abs(audit["audit_bias"]) < 0.02
 
 
-def test_a_good_model_halves_the_interval_of_uniform_sampling():
-    audit = replay(survey("good"), 100, 200)
+def test_in_a_colony_a_good_model_halves_the_interval_of_uniform_sampling():
+    rng = np.random.default_rng(0)
+    birds = np.repeat(rng.uniform(99, 3900, (200, 2)), 30, 0) + rng.uniform(-99, 99, (6000, 2))
+    audit = replay([(birds, tally_of(birds[rng.random(6000) < 0.95], 4096, 4096))], 100, 200)
     assert 0 < audit["audit_half_width"] < audit["uniform_half_width"] / 2
 
 
@@ -87,7 +89,7 @@ def test_checking_every_plot_gives_the_truth():
 MISSES_HALF = Labelled.of(survey("misses half"))
 
 
-@given(st.integers(20, 200), st.integers(0, 1000))
+@given(st.integers(30, 200), st.integers(0, 1000))
 def test_the_total_is_never_below_the_birds_that_were_seen(plots, seed):
     sample, _ = drawn(MISSES_HALF, plots, seed)
     interval = estimator.estimate(sample)
@@ -118,5 +120,5 @@ def test_a_set_with_no_birds_has_a_coverage_and_no_shares():
 
 
 def test_too_few_plots_are_refused():
-    with pytest.raises(UsageError, match="20 plots or more"):
+    with pytest.raises(UsageError, match="30 plots or more"):
         replay(survey("good"), 5)

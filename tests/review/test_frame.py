@@ -47,7 +47,7 @@ def test_plots_that_are_known_are_left_out_of_another_models_plots(width, height
 def test_plots_are_small_among_birds_and_large_on_empty_ground():
     plots = cut_plots(evidence(4096, 4096, 3000)[1])
     assert plots["count"].max() <= MOST_BIRDS
-    assert plots["pixels"][plots["stratum"] == 2].max() == 512**2
+    assert plots["pixels"][plots["stratum"] == 2].max() == 1024 * 512
     assert np.median(plots["pixels"][plots["count"] > 0]) <= 128**2
 
 

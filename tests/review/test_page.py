@@ -99,22 +99,22 @@ def test_a_whole_review_ends_with_a_total_in_the_result(browser, result):
     with serving(result) as (process, address), visiting(browser, address) as page:
         expect(page.locator("#more")).to_have_text("At least 49 more plots to go.")
         without_dots = 0
-        for _ in range(24):
+        for _ in range(31):
             if "No dots" in page.inner_text("#task"):
                 without_dots += 1
                 assert dot_pixels(page) == 0
             press(page, "Enter")
-        expect(page.locator("#checked")).to_contain_text("25 of")
+        expect(page.locator("#checked")).to_contain_text("32 of")
         expect(page.locator("#caveat")).to_contain_text("hidden from the camera")
         page.fill("#precision", "100")
         page.keyboard.press("Tab")
-        expect(page.locator("#more")).to_have_text("About 25 more plots to go.")
+        expect(page.locator("#more")).to_have_text("About 18 more plots to go.")
         interval = page.inner_text("#interval")
 
         page.reload()
         expect(page.locator("#interval")).to_have_text(interval)
         page.select_option("#focus", label=SCRIPT)
-        expect(page.locator("#checked")).not_to_contain_text("25 of")
+        expect(page.locator("#checked")).not_to_contain_text("32 of")
         page.click("#finish")
         assert process.wait(60) == 0
     survey = open_survey(result)

@@ -36,16 +36,16 @@ def test_killing_the_server_loses_nothing(folder):
     colony(f"{folder}/in")
     result = recount(folder).path
     with serving(result, "--observer", "A. Checker") as (_, address):
-        coming = accept(address, 22)
-    assert list(open_survey(result).plots["observer"]) == ["A. Checker"] * 22
+        coming = accept(address, 32)
+    assert list(open_survey(result).plots["observer"]) == ["A. Checker"] * 32
     with serving(result) as (process, address):
         assert call(address + "queue")["ahead"] == coming
-        assert open_survey(result).groups[0].estimate["plots"] == 22
+        assert open_survey(result).groups[0].estimate["plots"] == 32
         accept(address, 1)
         process.send_signal(signal.SIGINT)
         assert "sampling error" in process.communicate(timeout=60)[0]
         assert process.returncode == 0
-    assert open_survey(result).groups[0].estimate["plots"] == 23
+    assert open_survey(result).groups[0].estimate["plots"] == 33
 
 
 def test_it_listens_on_loopback_alone(served):

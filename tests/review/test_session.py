@@ -40,7 +40,7 @@ def holds(total, true):
 
 
 def test_totals_reach_the_record_the_areas_the_report_and_the_summary(tmp_path, truth):
-    survey = check(opened(tmp_path / "out"), truth, 60)
+    survey = check(opened(tmp_path / "out"), truth, 70)
     total = json.loads((tmp_path / "out/survey.json").read_text())["groups"][0]["estimate"]
     assert holds(total, len(truth))
     assert survey.total == 1200 < total["low"]
@@ -71,7 +71,7 @@ def test_there_is_no_estimate_from_a_few_plots(tmp_path, truth):
 
 def test_a_review_goes_on_where_it_stopped(tmp_path, truth):
     first = opened(tmp_path / "out", seed=None)
-    check(first, truth, 25)
+    check(first, truth, 35)
     again = opened(tmp_path / "out", seed=None)
     assert list(again.queue()) == list(first.queue())
     assert again.estimate(SURVEY) == first.estimate(SURVEY)
@@ -135,7 +135,7 @@ def test_an_answer_that_could_not_be_stored_is_asked_again(tmp_path, truth, monk
 
 
 def test_a_recount_that_finds_the_same_birds_keeps_the_sample(tmp_path, truth):
-    before = check(opened(tmp_path / "out"), truth, 60).groups[0].estimate
+    before = check(opened(tmp_path / "out"), truth, 70).groups[0].estimate
     right = shapely.box(700.25, 0, WIDTH, HEIGHT)
     survey = recount(tmp_path, areas=save_areas(tmp_path / "new.parquet", ["right"], [right]))
     assert survey.groups[0].estimate == before
