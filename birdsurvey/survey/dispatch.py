@@ -19,6 +19,8 @@ from birdsurvey.survey.worker import Receipt
 
 CRASHES_ALONE = 2
 """An image fails once it has been alone in this many workers when they died."""
+MOST_CRASHED = 20
+"""Beyond this many such images, and more of them than finished blocks, the machine is at fault."""
 _DEATHS_BEFORE_STARTING = 3
 _RESIZE_SECONDS = 0.5
 _EMPTY_CLUSTER_SECONDS = 1200
@@ -54,7 +56,7 @@ class Dispatcher:
         self._hands: set[_Hand] = set()
         self._answers: queue.SimpleQueue[tuple[_Hand, Block | None, Future[Any]]]
         self._answers = queue.SimpleQueue()
-        self._failed_starts = 0
+        self._failed_starts = self._finished = 0
         self._last_staffed = time.monotonic()
         self._told_of_wait = False
 
@@ -80,13 +82,20 @@ class Dispatcher:
         try:
             receipt = answer.result()
         except RayTaskError as error:
-            raise error.cause if isinstance(error.cause, BirdsurveyError) else error from None
+            if isinstance(error.cause, BirdsurveyError):
+                raise error.cause from None
+            # No image is blamed: on a sick GPU, one after another would be.
+            cause = f"{type(error.cause).__name__}: {str(error.cause).strip().rstrip('.')}"
+            raise BirdsurveyError(
+                f"A worker failed ({cause}). The same command goes on from the finished blocks."
+            ) from error
         except (RayActorError, OutOfMemoryError) as error:
             self._bury(hand, error)
             return
         if block:
             del hand.blocks[block.key]
             self._pixels_left -= block.pixels
+            self._finished += 1
         else:
             hand.ready, self._failed_starts = True, 0
             self.most_workers = max(self.most_workers, sum(each.ready for each in self._hands))
@@ -140,6 +149,11 @@ class Dispatcher:
 
     def _give_up(self, name: str) -> None:
         self.crashed.add(name)
+        if len(self.crashed) > max(MOST_CRASHED, self._finished):
+            raise BirdsurveyError(
+                f"The workers die on most images, such as {name}. They may be short of memory: "
+                "lower --workers or --tile-size, or give them more."
+            )
         for blocks in (self._waiting, self._suspects):
             others = [block for block in blocks if block.pieces[0].image.name != name]
             blocks.clear()

@@ -89,6 +89,8 @@ class Worker:
         self._network, self._parts = network, parts
         self._batch_pixels = CPU_BATCH_PIXELS
         self._readers = ThreadPoolExecutor(threads, "read")
+        # A read from S3 spends most of its time waiting.
+        self._fetchers = ThreadPoolExecutor(3 * threads, "fetch")
         # One thread owns the device. Loading is its first task, so reading starts meanwhile.
         self._device = ThreadPoolExecutor(1, "count")
         self._loaded = self._device.submit(self._load, gpu, threads)
@@ -106,11 +108,10 @@ class Worker:
     def count(self, block: Block) -> Receipt:
         """Count a block and store its part."""
         receipt = Receipt()
+        firsts = self._count_pieces(block.pieces, receipt)
         outcomes = [
             first if isinstance(first, Outcome) else self._count_again(piece, receipt)
-            for piece, first in zip(
-                block.pieces, self._count_pieces(block.pieces, receipt), strict=True
-            )
+            for piece, first in zip(block.pieces, firsts, strict=True)
         ]
         started, path = time.perf_counter(), part_path(self._parts, block.key)
         retried(partial(write_part, path, outcomes), path, receipt.note_retry)
@@ -118,7 +119,7 @@ class Worker:
         return receipt
 
     def close(self) -> None:
-        for threads in (self._readers, self._device):
+        for threads in (self._readers, self._fetchers, self._device):
             threads.shutdown(wait=False, cancel_futures=True)
 
     def _load(self, gpu: bool, threads: int) -> tuple[Counts, str]:
@@ -204,10 +205,11 @@ class Worker:
                 windows = scene_windows(piece, self._network.tile_px)
                 whole = piece.image.stored == "whole"
                 tasks = [windows] if whole else [[window] for window in windows]
+                threads = self._fetchers if storage.is_s3(piece.image.source) else self._readers
                 for task in tasks:
                     if failed(index):
                         break
-                    future = self._readers.submit(_read, reader, task, piece)
+                    future = threads.submit(_read, reader, task, piece)
                     size = piece.pixels if whole else task[0].width * task[0].height
                     ahead.append((index, future, size, reader if task is tasks[-1] else None))
                     pixels += size

@@ -11,7 +11,7 @@ from ray.cluster_utils import Cluster
 
 import birdsurvey
 from birdsurvey import storage
-from birdsurvey.survey import cluster, job, spread
+from birdsurvey.survey import cluster, dispatch, job, spread
 from tests.doubles import count_dots, dotted, places, signatures
 from tests.servers import wait_until
 
@@ -104,6 +104,16 @@ def test_a_file_that_always_crashes_its_worker_fails_alone(tmp_path):
     assert list(survey.images["status"]) == ["counted", "failed", "counted"]
     assert "crashed the worker" in survey.record.failures[0].error
     assert [places(survey, name) for name in ("0.tif", "2.tif")] == [truth["0.tif"], truth["2.tif"]]
+
+
+def test_workers_that_die_on_every_image_stop_the_job(tmp_path, monkeypatch):
+    monkeypatch.setattr(dispatch, "MOST_CRASHED", 0)
+    monkeypatch.setattr(dispatch, "CRASHES_ALONE", 1)
+    for n in range(2):
+        dotted(tmp_path / f"in/{n}.tif", seed=n, poison=True)
+
+    with pytest.raises(birdsurvey.BirdsurveyError, match="die on most images"):
+        count_dots(tmp_path / "in", tmp_path / "out", device="cpu")
 
 
 def test_an_item_that_always_crashes_a_task_is_found_among_its_chunk():
