@@ -20,7 +20,7 @@ from birdsurvey.imagery.colours import Mask, Rgb
 from birdsurvey.imagery.files import ImageFile
 from birdsurvey.imagery.image import Encoding
 from birdsurvey.imagery.masks import part
-from birdsurvey.imagery.rasters import Raster
+from birdsurvey.imagery.rasters import Raster, read_mask_band
 
 _STEP_PX = 128
 _CHUNK_PIXELS = 10_000_000
@@ -151,7 +151,7 @@ class Chunks:
         where = tuple((span.start, span.stop) for span in part(window))
         valid = None
         if colours.mask == "internal":
-            valid = self._masks.use(lambda at: at.read_masks(colours.bands[0], window=where)) > 0
+            valid = self._masks.use(lambda at: read_mask_band(at, where)) > 0
         elif colours.mask == "sidecar":
             valid = self._masks.use(lambda at: at.read(1, window=where)) > 0
         if valid is not None and not valid.any():

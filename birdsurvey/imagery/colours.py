@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Rgb: TypeAlias = NDArray[np.uint8]
 Mask: TypeAlias = NDArray[np.bool_]
+MaskApart: TypeAlias = Literal["internal", "sidecar"] | None
+"""Where a mask is kept that is not among the bands."""
 
 BIRD_REACH_PX = 128
 """No bird is longer than this, so a longer patch of the nodata colour is not a bird."""
@@ -77,11 +79,9 @@ class Colours:
 
 
 def choose_colours(
-    dataset: Any, bands: Sequence[int] | None, nodata: float | None, sidecar_mask: bool
+    dataset: Any, bands: Sequence[int] | None, nodata: float | None, apart: MaskApart
 ) -> Colours:
     """The recipe for an open raster. Only an alpha band or deep values make it read pixels."""
-    from rasterio.enums import MaskFlags
-
     kinds = [kind.name for kind in dataset.colorinterp]
     colours = Colours(tuple(bands or _colour_bands(dataset, kinds)))
     first = colours.bands[0]
@@ -92,10 +92,8 @@ def choose_colours(
         return Colours((first,), palette=palette, mask="palette" if clear else None)
 
     alpha_band = kinds.index("alpha") + 1 if "alpha" in kinds else 0
-    if sidecar_mask:
-        colours = replace(colours, mask="sidecar")
-    elif dataset.mask_flag_enums[first - 1] == [MaskFlags.per_dataset]:
-        colours = replace(colours, mask="internal")
+    if apart:
+        colours = replace(colours, mask=apart)
     elif alpha_band not in (0, *colours.bands) and _is_mask(dataset, alpha_band):
         colours = replace(colours, mask="alpha", alpha_band=alpha_band)
     elif nodata is not None and _can_hold(dataset.dtypes[first - 1], nodata):

@@ -14,12 +14,13 @@ from PIL.JpegImagePlugin import JpegImageFile
 from birdsurvey import storage
 from birdsurvey.errors import ImageError
 from birdsurvey.imagery import exif, limits
-from birdsurvey.imagery.colours import choose_colours
+from birdsurvey.imagery.colours import MaskApart, choose_colours
 from birdsurvey.imagery.files import ImageFile, damaged, refusal
 from birdsurvey.imagery.image import Encoding, Image
 from birdsurvey.imagery.orientation import upright_to_stored
 from birdsurvey.imagery.place import Place
 from birdsurvey.imagery.sidecars import Georeference, with_sidecars
+from birdsurvey.imagery.tiff import has_internal_mask
 
 # The first bytes choose the driver, so that nothing can pass itself off under another suffix.
 _DRIVERS = {
@@ -49,7 +50,8 @@ def describe(file: ImageFile, bands: Sequence[int] | None = None) -> Image:
         if driver == "JPEG":
             image, found = _jpeg(file, stream, bands)
         else:
-            image, found = _raster(file, driver, bands)
+            masked = driver == "GTiff" and has_internal_mask(file, stream)
+            image, found = _raster(file, driver, bands, masked)
             if driver == "GTiff" and not found.transform:
                 image = _with_tiff_exif(image, stream)
     if image.taken_at is None and (named := exif.time_in(image.name)):
@@ -85,16 +87,16 @@ def _jpeg(
     image, found = Image(file, width, height), with_sidecars(file, Georeference())
     masked = found.nodata is not None or "mask" in file.sidecars
     if width * height > limits.MAX_WHOLE_PIXELS or masked or tuple(bands or (1, 2, 3)) != (1, 2, 3):
-        image, found = _raster(file, "JPEG", bands)
+        image, found = _raster(file, "JPEG", bands, False)
     with suppress(*_PILLOW_ERRORS):  # the picture may be whole though its notes are not
         image = _with_exif(image, picture.getexif(), picture.info.get("xmp", b""))
     return image, found
 
 
 def _raster(
-    file: ImageFile, driver: str, bands: Sequence[int] | None
+    file: ImageFile, driver: str, bands: Sequence[int] | None, masked: bool
 ) -> tuple[Image, Georeference]:
-    from birdsurvey.imagery.rasters import Raster
+    from birdsurvey.imagery.rasters import Raster, has_mask_band
 
     def read(dataset: Any) -> tuple[Image, Georeference]:
         limits.check_raster(file, dataset)
@@ -103,7 +105,11 @@ def _raster(
                 f"{file.name}: --bands names band {max(bands)}, but it has only {dataset.count}."
             )
         found = with_sidecars(file, _georeference(dataset))
-        colours = choose_colours(dataset, bands, found.nodata, "mask" in file.sidecars)
+        internal = masked or (driver == "VRT" and has_mask_band(dataset))
+        apart: MaskApart = (
+            "sidecar" if "mask" in file.sidecars else "internal" if internal else None
+        )
+        colours = choose_colours(dataset, bands, found.nodata, apart)
         block_height, block_width = dataset.block_shapes[0]
         planar = dataset.tags(ns="IMAGE_STRUCTURE").get("INTERLEAVE") == "BAND"
         block = (block_width, block_height)
@@ -143,6 +149,7 @@ def _georeference(dataset: Any) -> Georeference:
 def _with_tiff_exif(image: Image, stream: BinaryIO) -> Image:
     with suppress(*_PILLOW_ERRORS):
         tags = Exif()
+        stream.seek(0)
         tags.load_from_fp(stream)
         xmp = tags.get(700, b"")
         return _with_exif(image, tags, xmp if isinstance(xmp, bytes) else str(xmp).encode())

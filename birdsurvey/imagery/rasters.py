@@ -11,7 +11,8 @@ from typing import Any, BinaryIO, TypeVar
 
 import rasterio
 from rasterio._err import CPLE_BaseError
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.enums import MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioError, RasterioIOError
 
 from birdsurvey import storage
 from birdsurvey.errors import BirdsurveyError, ImageError, StorageError
@@ -126,6 +127,16 @@ class Raster:
                 "Check those files, or build the VRT again."
             )
         return damaged(self._file, cause.strip(": "))
+
+
+def has_mask_band(dataset: Any) -> bool:
+    return bool(dataset.mask_flag_enums[0] == [MaskFlags.per_dataset])
+
+
+def read_mask_band(dataset: Any, window: object) -> Any:
+    if not has_mask_band(dataset):  # then GDAL would call every pixel valid
+        raise RasterioIOError("its mask cannot be read")
+    return dataset.read_masks(1, window=window)
 
 
 class _Watched(io.RawIOBase):

@@ -131,6 +131,20 @@ def test_s3_that_fails_is_no_fault_of_the_image(bucket, minio, monkeypatch, name
             np.testing.assert_array_equal(reader.read()[0], expected)
 
 
+def test_a_mask_that_cannot_be_read_is_not_taken_for_none(tmp_path):
+    path = Path(save_raster(tmp_path / "a.tif", SCENE))
+    pixels_end = path.stat().st_size
+    with rasterio.open(path, "r+") as file:
+        file.write_mask(np.tri(400, 600, dtype=bool))
+    whole = described(path)
+    path.write_bytes(path.read_bytes()[:pixels_end])
+
+    with pytest.raises(ImageError, match="cut short"):
+        described(path)
+    with pytest.raises(ImageError, match="its mask cannot be read"), Reader(whole) as reader:
+        reader.read()
+
+
 @pytest.fixture
 def bait():
     """The URL of a server of our own, which fails the test if anything calls it."""

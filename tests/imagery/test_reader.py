@@ -150,6 +150,8 @@ MASKED = {
         {"kinds": ["red", "green", "blue", "undefined", "alpha"], "alpha": "unspecified"},
     ),
     "internal.tif": (masked(0), {"mask": SHOWN}),
+    "big-endian BigTIFF.tif": (masked(0), {"mask": SHOWN, "bigtiff": "yes", "endianness": "big"}),
+    "cog.tif": (masked(0), {"mask": SHOWN, "driver": "COG", "blocksize": 128}),
     "white.tif": (masked(255), {"nodata": 255}),
     "black.tif": (masked(0), {"nodata": 0}),
     "16 bits.tif": (masked(65535, np.uint16, 65535), {"nodata": 65535}),
