@@ -3,8 +3,8 @@
 #   docker build -t birdsurvey:0.1.0-cpu --build-arg FLAVOUR=cpu .
 ARG FLAVOUR=cuda
 
-FROM python:3.12-slim-bookworm AS base
-ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
+FROM python:3.11-slim-bookworm AS base
+ENV PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 # rasterio's wheel needs libexpat.
 # hadolint ignore=DL3008
 RUN apt-get update \
@@ -15,14 +15,14 @@ FROM base AS wheel
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY birdsurvey birdsurvey
-RUN pip wheel --no-deps --wheel-dir /wheels .
+RUN pip wheel --no-cache-dir --no-deps --wheel-dir /wheels .
 
 FROM base AS cpu
-RUN pip install --index-url https://download.pytorch.org/whl/cpu "torch>=2.11"
+RUN pip install --no-cache-dir --index-url https://download.pytorch.org/whl/cpu "torch>=2.11"
 
 # PyPI's PyTorch brings the CUDA libraries, and the node's container runtime brings the driver.
 FROM base AS cuda
-RUN pip install "torch>=2.11"
+RUN pip install --no-cache-dir "torch>=2.11"
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 
 # hadolint ignore=DL3006
@@ -31,7 +31,7 @@ FROM ${FLAVOUR}
 ARG RAY_VERSION=2.61.0
 # Into /usr/local, not a virtual environment, since KubeRay may start a login shell that resets PATH.
 RUN --mount=from=wheel,source=/wheels,target=/wheels \
-    pip install /wheels/*.whl "ray==${RAY_VERSION}"
+    pip install --no-cache-dir /wheels/*.whl "ray==${RAY_VERSION}"
 # Unless Ray's head finds this file, it calls the clouds' metadata addresses for its statistics.
 RUN useradd --uid 1000 --create-home birdsurvey \
     && echo "{}" > /home/birdsurvey/ray_bootstrap_config.yaml

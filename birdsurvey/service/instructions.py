@@ -84,7 +84,8 @@ def _options(root: yaml.Node | None) -> dict[str, str]:
             raise UsageError(f"{_text(key)} is given twice. Remove one of them.")
         if value.tag != _YAML + "null":
             is_list = value.tag == _YAML + "seq" and isinstance(value, yaml.SequenceNode)
-            options[name] = ",".join(map(_text, value.value)) if is_list else _text(value)
+            text = ",".join(map(_text, value.value)) if is_list else _text(value)
+            options[name] = text if name == "target" else text.lower()
     return options
 
 

@@ -175,7 +175,7 @@ class Watcher:
             name = "storage" if isinstance(error, StorageError) else "ray"
             name = "queue" if isinstance(error, QueueError) else name
             if self._faults.get(name) != str(error):
-                log.error("%s", "".join(c if c.isprintable() else " " for c in str(error)))
+                log.error("%r", str(error))
             self._faults[name] = str(error)
             self.metrics.up.labels(name).set(0)
             self.metrics.errors.labels(name).inc()

@@ -34,27 +34,21 @@ class Head:
 
 
 @contextmanager
-def ray_node(log, variables, *options):
-    # Ray's sockets need a short path.
-    folder = Path(tempfile.mkdtemp(prefix="ray"))
-    command = [program("ray"), "start", "--block", "--node-ip-address=127.0.0.1"]
-    command += ["--object-store-memory=100000000", "--num-gpus=0", "--min-worker-port=0"]
-    command += ["--max-worker-port=0", *(option.format(folder=folder) for option in options)]
-    try:
-        with running(command, log, variables | ON_PATH | ray_home(folder / "home")) as process:
-            yield process
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-@contextmanager
 def ray_head(log, variables, cpus=2):
     gcs, dashboard, metrics, agent = (free_port() for _ in range(4))
-    options = ["--head", f"--port={gcs}", f"--dashboard-port={dashboard}", f"--num-cpus={cpus}"]
-    options += [f"--metrics-export-port={metrics}", f"--dashboard-agent-listen-port={agent}"]
-    options += ["--temp-dir={folder}/r", "--disable-usage-stats"]
     ports = {name: str(free_port()) for name in ("DASHBOARD_METRIC_PORT", "AUTOSCALER_METRIC_PORT")}
-    with ray_node(log, variables | ports, *options) as process:
+    with ExitStack() as stack:
+        # Ray's sockets need a short path.
+        folder = Path(tempfile.mkdtemp(prefix="ray"))
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        options = f"""--head --block --node-ip-address=127.0.0.1 --disable-usage-stats
+            --num-cpus={cpus} --num-gpus=0 --object-store-memory=100000000 --temp-dir={folder}/r
+            --port={gcs} --dashboard-port={dashboard} --metrics-export-port={metrics}
+            --dashboard-agent-listen-port={agent} --ray-client-server-port={free_port()}
+            --min-worker-port=0 --max-worker-port=0"""
+        variables = variables | ports | ON_PATH | ray_home(folder / "home")
+        command = [program("ray"), "start", *options.split()]
+        process = stack.enter_context(running(command, log, variables))
         api = JobsApi(f"http://127.0.0.1:{dashboard}")
 
         def ready():

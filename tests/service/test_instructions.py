@@ -33,6 +33,10 @@ def test_survey_yaml_means_the_same_however_it_was_typed(tmp_path, data):
     assert read(tmp_path, data) == MEANT
 
 
+def test_a_choice_may_be_in_capitals(tmp_path):
+    assert read(tmp_path, "View: Nadir") == {"view": "nadir"}
+
+
 def test_values_stay_text_and_an_empty_file_sets_nothing(tmp_path):
     assert read(tmp_path, "target: no") == {"target": "no"}
     assert read(tmp_path, "# later\n") == {}
