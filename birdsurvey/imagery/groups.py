@@ -186,12 +186,7 @@ def _may_repeat(images: Sequence[Image]) -> bool:
 
 
 def _notes(images: Sequence[Image], groups: list[Group]) -> list[str]:
-    notes = [
-        f"{group.name}: {group.overlap:.0%} of what its {len(group.images):,} images show "
-        "overlapped, and each piece of ground was counted once."
-        for group in groups
-        if group.overlap
-    ]
+    notes = []
     guessed = (image for image in images if image.placed_by == "metadata")
     for group, photos in grouped(guessed, lambda image: image.group).items():
         error_m = np.median([photo.place_error_m or 0 for photo in photos])

@@ -9,12 +9,17 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
-from birdsurvey.imagery.flights.camera import EAST, LOG_HEIGHT, NORTH, TURN, to_ground
+from birdsurvey.imagery.flights.camera import (
+    EAST,
+    GPS_ERROR_M,
+    HEIGHT_ERROR,
+    LOG_HEIGHT,
+    NORTH,
+    TURN,
+    YAW_ERROR,
+    to_ground,
+)
 from birdsurvey.imagery.place import Floats
-
-GPS_ERROR_M = 2.5
-HEIGHT_ERROR = 0.1
-YAW_ERROR = np.radians(5)
 
 _LEAN_ERROR = np.radians(2)
 _RAY_ERROR = 0.004

@@ -10,6 +10,10 @@ from birdsurvey.imagery.place import Floats
 EAST, NORTH, LOG_HEIGHT, TURN, LEAN_X, LEAN_Y = range(6)
 """The columns of a pose. The angles, in radians, are on top of those in the photo's metadata."""
 
+GPS_ERROR_M = 2.5
+HEIGHT_ERROR = 0.1
+YAW_ERROR = math.radians(5)
+MIN_HEIGHT_M = 3
 USUAL_FOCAL = 0.55
 """That of a 24 mm lens, over the diagonal."""
 
@@ -28,11 +32,22 @@ def rays(shot: Shot, width: int, height: int) -> Floats:
 
 def to_ground(poses: Floats) -> Floats:
     """For each pose, the homography from a direction to the point of ground that it meets."""
-    from scipy.spatial.transform import Rotation
-
-    rotation = Rotation.from_euler("xyz", poses[:, [LEAN_X, LEAN_Y, TURN]]).as_matrix()
+    rotation = _about(2, poses[:, TURN]) @ _about(1, poses[:, LEAN_Y]) @ _about(0, poses[:, LEAN_X])
     meeting = np.zeros((len(poses), 3, 3))
     meeting[:, 0, 0] = meeting[:, 1, 1] = np.exp(poses[:, LOG_HEIGHT])
     meeting[:, :2, 2] = -poses[:, [EAST, NORTH]]
     meeting[:, 2, 2] = -1
     return np.asarray(meeting @ rotation, float)
+
+
+def gives_scale(gps: Floats) -> bool:
+    """Whether positions are spread widely enough to measure the ground by."""
+    return bool(np.hypot(*gps.std(axis=0)) > 2 * GPS_ERROR_M)
+
+
+def _about(axis: int, angles: Floats) -> Floats:
+    first, second = (axis + 1) % 3, (axis + 2) % 3
+    turns = np.tile(np.eye(3), (len(angles), 1, 1))
+    turns[:, first, first] = turns[:, second, second] = np.cos(angles)
+    turns[:, second, first], turns[:, first, second] = np.sin(angles), -np.sin(angles)
+    return turns

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.spatial import Delaunay, KDTree
 
 from birdsurvey.imagery.features import Features, match
-from birdsurvey.imagery.flights.adjustment import GPS_ERROR_M, Ties
+from birdsurvey.imagery.flights.adjustment import Ties
+from birdsurvey.imagery.flights.camera import GPS_ERROR_M
 from birdsurvey.imagery.occasions import Map, grouped
 from birdsurvey.imagery.place import Floats
 
@@ -14,9 +15,10 @@ _NEAREST = 6
 _TIES_PER_PAIR = 20
 
 
-def find_ties(features: Sequence[Features], gps: Floats, rays: Floats, map: Map) -> Ties:
+def find_ties(features: Sequence[Features | None], gps: Floats, rays: Floats, map: Map) -> Ties:
     """Ties between photos, which are in order of time. `rays` holds each one's matrix."""
-    partners = grouped(neighbours(gps), lambda pair: pair[0])
+    sound = ((a, b) for a, b in neighbours(gps) if features[a] and features[b])
+    partners = grouped(sound, lambda pair: pair[0])
     tasks = [(features[at], [features[j] for _, j in pairs]) for at, pairs in partners.items()]
     photos, pixels = [np.empty((2, 0), np.intp)], [np.empty((2, 0, 2))]
     for pairs, results in zip(partners.values(), map(_shared_points, tasks), strict=True):
