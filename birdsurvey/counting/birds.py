@@ -1,6 +1,7 @@
 """From one image's peaks to whole birds. Importing this does not load torch."""
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from birdsurvey.counting.judge import probability
@@ -8,6 +9,7 @@ from birdsurvey.counting.scene import BIRD, CELL_PX, DENSITY, DENSITY_PX, Findin
 from birdsurvey.models.card import Card, Decisions
 
 Indices = NDArray[np.int64]
+FRAGMENT_REACH, ONE_BIRD = 0.9, 1.3
 FAINT = 0.25
 """Where there is no judge, a peak with less mass is haze."""
 
@@ -21,7 +23,7 @@ def tally(findings: Findings, card: Card) -> Tally:
     """The birds of one image, from the findings of all its scenes."""
     cells = findings.cells[np.argsort(_key(findings.cells["x"], findings.cells["y"]))]
     keys = _key(cells["x"], cells["y"])
-    peaks = merge_edges(findings.peaks)
+    peaks = whole_peaks(findings)
     # The judge was fitted to DAM's peaks, and reads its mask.
     has_mask = card.architecture.strong and not np.isnan(cells["count_dam"]).all()
     birds = _split(peaks, *(judged(peaks, card.decisions) if has_mask else apportioned(peaks)))
@@ -29,6 +31,28 @@ def tally(findings: Findings, card: Card) -> Tally:
     home = np.searchsorted(keys, _key(birds["x"], birds["y"]))
     counts = np.bincount(home, minlength=len(cells))
     return Tally(birds, cells, counts, _scaled(findings.density, cells, counts, birds, home))
+
+
+def whole_peaks(findings: Findings) -> Records:
+    """One peak for each thing that may be a bird."""
+    return merge_fragments(merge_edges(findings.peaks))
+
+
+def merge_fragments(peaks: Records) -> Records:
+    """Joins peaks that lie within a bird's size and weigh about one bird together: wing and body."""
+    peaks = peaks[np.argsort(-peaks["mass"], kind="stable")]
+    xy, mass = np.column_stack([peaks["x"], peaks["y"]]), peaks["mass"]
+    reach = FRAGMENT_REACH * peaks["size_px"]
+    light = np.flatnonzero(mass < ONE_BIRD / 2)
+    heavier, lighter = _pairs(xy, xy[light], reach * (mass < ONE_BIRD))
+    lighter = light[lighter]
+    order = np.lexsort((lighter, heavier))
+    order = order[heavier[order] < lighter[order]]
+    for body, part in zip(heavier[order].tolist(), lighter[order].tolist(), strict=True):
+        if mass[body] and mass[body] + mass[part] < ONE_BIRD:
+            mass[body] += mass[part]
+            mass[part] = 0
+    return peaks.compress(mass > 0)
 
 
 def merge_edges(peaks: Records) -> Records:
@@ -39,9 +63,9 @@ def merge_edges(peaks: Records) -> Records:
     xy = np.column_stack([peaks["x"], peaks["y"]])
     to_edge = np.abs((xy + CELL_PX / 2) % CELL_PX - CELL_PX / 2).min(1, initial=np.inf)
     edge = np.flatnonzero(to_edge <= reach)
-    a, b = edge[_pairs(xy[edge], reach.max(initial=1))]
+    a, b = edge[_pairs(xy[edge], xy[edge], reach[edge])]
     distance = np.hypot(*(xy[a] - xy[b]).T)
-    same = (seen_from[a] != seen_from[b]) & (distance <= np.maximum(reach[a], reach[b]))
+    same = seen_from[a] != seen_from[b]
     order = np.argsort(distance[same], kind="stable")
     # Nearest first, and never two reports from one cell: those are two birds.
     reports: dict[int, list[int]] = {}
@@ -53,14 +77,14 @@ def merge_edges(peaks: Records) -> Records:
     mass = peaks["mass"].tolist()
     for i, group in reports.items():
         keep[i] = i == max(group, key=lambda k: (at_home[k], mass[k]))
-    return peaks[keep & np.isin(_key(peaks["x"], peaks["y"]), seen_from)]
+    return peaks.compress(keep & np.isin(_key(peaks["x"], peaks["y"]), seen_from))
 
 
 def judged(peaks: Records, decisions: Decisions) -> tuple[Indices, NDArray[np.floating]]:
     """How many birds each peak stands for, and the probability that it is a bird."""
     chance = probability(peaks, decisions.judge)
     crowd = np.maximum(1, np.rint(peaks["mass"] * decisions.crowding)).astype(np.int64)
-    return crowd * (chance >= decisions.least), chance
+    return crowd * ((chance >= decisions.least) & (peaks["mass"] >= decisions.faintest)), chance
 
 
 def apportioned(peaks: Records) -> tuple[Indices, NDArray[np.floating]]:
@@ -116,10 +140,10 @@ def _key(x: NDArray[np.number], y: NDArray[np.number]) -> Indices:
     return (y.astype(np.int64) // CELL_PX << 32) + x.astype(np.int64) // CELL_PX
 
 
-def _pairs(xy: NDArray[np.float64], radius: float) -> Indices:
-    """Two rows of indices: the pairs of points that lie within the radius."""
-    import shapely  # A KD-tree would do too, but importing scipy takes longer than a photo's count.
-
-    points = shapely.points(xy)
-    pairs = shapely.STRtree(points).query(points, "dwithin", radius)
-    return np.asarray(pairs[:, pairs[0] < pairs[1]])
+def _pairs(
+    centres: NDArray[np.float64], others: NDArray[np.float64], reach: NDArray[np.floating]
+) -> Indices:
+    """Two rows of indices: each centre, and each of the others within its reach."""
+    # A KD-tree would do too, but importing scipy takes longer than counting a photo.
+    tree = shapely.STRtree(shapely.points(others))
+    return np.asarray(tree.query(shapely.points(centres), "dwithin", reach))

@@ -85,7 +85,8 @@ class Canvas:
             record["y"] + np.arange(0, CELL_PX, step_px),
         )
         scene = self.scenes[index]
-        return (x < scene.image_width) & (y < scene.image_height) & self.counts_at(index, x, y)
+        on_image = (x < scene.image_width) & (y < scene.image_height)
+        return np.asarray(on_image & self.counts_at(index, x, y))
 
     def counts_at(
         self, index: int, x: NDArray[np.number], y: NDArray[np.number]

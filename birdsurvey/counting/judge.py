@@ -14,7 +14,7 @@ from birdsurvey.models.card import Judge
 
 Floats = NDArray[np.floating]
 
-NEAR_PX, FAR_PX = 320, 1400
+REACH_PX = 1400
 ALIKE_OCTAVES = 0.55
 
 
@@ -28,21 +28,22 @@ def evidence(peaks: Records) -> Floats:
     """A row for each peak, and a column for each of the judge's weights."""
     mass, mask = np.minimum(peaks["mass"], 1), peaks["score"].clip(0.01, 0.99)
     octave, sure = np.log2(peaks["size_px"]), (mass * mask) ** 2
-    near = [peaks["x"] / NEAR_PX, peaks["y"] / NEAR_PX]
-    far = [peaks["x"] / FAR_PX, peaks["y"] / FAR_PX]
-    flock_mass, flock_masked = _around([*near, octave / ALIKE_OCTAVES], [mass, mass * mask])
-    all_mass, all_clear, all_sure = _around(far, [mass, mass**2, sure])
-    (alike_sure,) = _around([*far, octave / ALIKE_OCTAVES], [sure])
+    place = [peaks["x"] / REACH_PX, peaks["y"] / REACH_PX]
+    all_mass, all_clear, all_sure, all_octaves = _around(place, [mass, mass**2, sure, sure * octave])
+    alike = _around([*place, octave / ALIKE_OCTAVES], [mass, mass * mask, sure])
+    alike_mass, alike_masked, alike_sure = alike
+    usual_octave = (all_octaves + (sure + 0.3) * octave) / (all_sure + sure + 0.3)
+    # Dots on the smallest birds are placed loosely, so their mask is never high, and says little.
+    sharp = (octave - 2.5).clip(0, 1)
     columns = {
         "bias": np.ones(len(peaks)),
         "mass": np.log(mass),
-        "mask": np.log(mask / (1 - mask)),
-        # Dots on the smallest birds are placed loosely, so their mask is never high.
-        "tiny": (3.5 - octave).clip(0, 1),
-        "flock": np.log1p(np.minimum(flock_masked, 20)),
-        "flock_mask": np.log((flock_masked + 0.15) / (flock_mass + 0.5)),
+        "mask": sharp * np.log(mask / (1 - mask)),
+        "sure": sure,
+        "flock": np.log1p(np.minimum(alike_sure, 30)),
+        "flock_mask": sharp * np.log((alike_masked + mass * mask + 0.15) / (alike_mass + mass + 0.5)),
         "clarity": np.log((all_clear + mass**2 + 0.15) / (all_mass + mass + 0.5)),
-        "likeness": np.log((alike_sure + sure + 0.1) / (all_sure + sure + 0.1)).clip(-3, 0),
+        "smaller": (usual_octave - octave - 0.2).clip(0, 1.5),
     }
     return np.column_stack([columns[name] for name in Judge.model_fields])
 

@@ -75,7 +75,7 @@ def ccnn_look(ccnn: Ccnn) -> Look:
     def maps(x: Tensor) -> Tensor:
         coarse = ccnn(rescaled(x, ccnn.scale))
         fine = functional.interpolate(coarse, [n // MAP_PX for n in x.shape[-2:]], mode="bilinear")
-        return fine * (coarse.numel() / fine.numel())
+        return torch.mul(fine, coarse.numel() / fine.numel())
 
     return Look(maps, MAP_PX, RIM_PX if ccnn.scale > 0.3 else 2 * RIM_PX, ccnn.scale)
 

@@ -41,14 +41,19 @@ class Architecture(Strict):
 class Judge(Strict):
     """The weights of a logistic model of whether a peak is a bird. See counting/judge.py."""
 
-    bias: float = 1.5
-    mass: float = 0.5
-    mask: float = 0.5
-    tiny: float = 1.0
-    flock: float = 0.5
-    flock_mask: float = 0.0
-    clarity: float = 3.0
-    likeness: float = 1.0
+    bias: float = 0.0
+    mass: float = 0.6
+    mask: float = 0.2
+    sure: float = 1.2
+    """Mass times mask, squared."""
+    flock: float = 0.75
+    """How many sure peaks of this size are around."""
+    flock_mask: float = 2.1
+    """The mean mask of the peaks of this size around."""
+    clarity: float = 2.2
+    """The mean mass of all the peaks around."""
+    smaller: float = -2.0
+    """How much smaller this peak is than the sure ones around."""
 
 
 class Decisions(Strict):
@@ -63,8 +68,10 @@ class Decisions(Strict):
     accnn_weight: float = Field(0.0, ge=0, le=1)
     """A-CCNN's share of the blended map."""
     judge: Judge = Judge()
-    least: float = Field(0.5, gt=0, lt=1)
+    least: float = Field(0.4, gt=0, lt=1)
     """A peak is a bird when the judge gives it at least this probability."""
+    faintest: float = Field(0.2, ge=0)
+    """A peak with less mass is no bird, whatever its company."""
     crowding: float = Field(1.0, gt=0)
     """A peak stands for its mass times this many birds, rounded, and at least one."""
 

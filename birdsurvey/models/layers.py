@@ -24,8 +24,8 @@ class ConvNorm(nn.Module):
         self.relu = relu
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.norm(self.conv(x))
-        return x.relu_() if self.relu else x
+        y: Tensor = self.norm(self.conv(x))
+        return y.relu_() if self.relu else y
 
     def fold(self) -> None:
         """Merge the normalisation into the convolution, for counting."""

@@ -54,8 +54,7 @@ class Networks(nn.Module):
 
     def channels_last(self) -> Self:
         """These networks, in the memory layout that convolutions are fastest in."""
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return self
+        return self.to(memory_format=torch.channels_last)
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:

@@ -72,11 +72,11 @@ class Crops(Dataset[Batch]):
         mixture = self.mixture
         plain = rng.random() < mixture.plain
         crop = self._plain(rng) if plain else self._real(rng)
-        rgb = cv2.cvtColor(crop.pixels, cv2.COLOR_RGBA2RGB)
+        rgb = np.asarray(cv2.cvtColor(crop.pixels, cv2.COLOR_RGBA2RGB), np.uint8)
         if len(crop.birds) <= FEW_BIRDS and crop.mask is None:
             free = crop.pixels[..., 3] > UNLABELLED
             rgb, crop.birds = self.props.dressed(rng, step, rgb, free, crop.birds, 1 + plain)
-        rgb = _degraded(rng, np.asarray(rgb, np.uint8), crop.birds, mixture.colour)
+        rgb = _degraded(rng, rgb, crop.birds, mixture.colour)
         cv2.mixChannels([rgb], [crop.pixels], [0, 0, 1, 1, 2, 2])
         return crop
 
@@ -118,12 +118,13 @@ class Crops(Dataset[Batch]):
         birds = birds[
             (np.abs(xy - self.side / 2).max(1, initial=0) < self.side / 2 + birds[:, 2] / 2)
         ]
-        mask = sheet.mask_file and _warped(mapped(sheet.mask_file), centre, linear, self.side)
+        file = sheet.mask_file
+        mask = _warped(mapped(file), centre, linear, self.side) if file else None
         return Crop(_warped(sheet.pixels, centre, linear, self.side), birds, mask)
 
 
 def _odds(weights: Sequence[float]) -> Floats:
-    return np.array(weights) / (sum(weights) or 1)
+    return np.asarray(np.divide(weights, sum(weights) or 1))
 
 
 def _warped(pixels: Pixels, centre: Floats, linear: Floats, side: int) -> Pixels:
@@ -151,7 +152,8 @@ def _warped(pixels: Pixels, centre: Floats, linear: Floats, side: int) -> Pixels
 def _degraded(rng: Generator, rgb: Pixels, birds: Floats, strength: float) -> Pixels:
     """The crop as another lens and another JPEG encoder would give it."""
     bird_px = np.median(birds[:, 2]) if len(birds) else 16
-    lens, out = rng.random(), np.asarray(rgb)
+    lens = rng.random()
+    out: cv2.typing.MatLike = rgb
     if lens < 0.3 * strength:
         sigma = rng.uniform(0.35, np.clip(bird_px / 14, 0.5, 2.2), 2)
         out = cv2.GaussianBlur(out, (0, 0), sigma[0], sigmaY=sigma[1])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import cv2
 import numpy as np
@@ -37,19 +38,16 @@ def scatter(
     if not len(places):
         return
     sprites = [sprite.near(float(np.median(places[:, 2]))) for sprite in sprites]
-    things = [
-        (sprites[i % len(sprites)], *place, heading)
-        for i, (place, heading) in enumerate(zip(places.tolist(), headings.tolist(), strict=True))
-    ]
+    things = list(zip(cycle(sprites), places.tolist(), headings.tolist(), strict=False))
     if sun.darkness:
         shade = np.zeros(ground.shape[:2], np.float32)
         dx, dy = sun.offset * math.cos(sun.angle), sun.offset * math.sin(sun.angle)
-        for sprite, x, y, size, heading in things:
+        for sprite, (x, y, size), heading in things:
             turn = sun.angle if sun.length > 1.1 else heading
             area, rgba = _posed(shade, sprite, x + dx * size, y + dy * size, size, turn, sun.length)
             np.maximum(area, rgba[..., 3], out=area)
         ground *= (1 - sun.darkness * cv2.blur(shade, (2, 2)))[..., None]
-    for sprite, x, y, size, heading in things:
+    for sprite, (x, y, size), heading in things:
         area, rgba = _posed(ground, sprite, x, y, size, heading, 1)
         area += rgba[..., :3] - area * rgba[..., 3:]
 
@@ -59,11 +57,11 @@ def spaced(offers: Floats, gap_px: float, count: int, taken: Floats) -> Floats:
     if len(taken):
         room = np.hypot(*(offers[:, None] - taken[:, :2]).T).T - taken[:, 2] / 2
         offers = offers[room.min(1) > gap_px / 2]
-    offers = offers @ (1, 1j)
-    chosen = []
-    while len(offers) and len(chosen) < count:
-        chosen.append((offers[0].real, offers[0].imag))
-        offers = offers[np.abs(offers - offers[0]) > gap_px]
+    left = offers @ (1, 1j)
+    chosen: list[tuple[float, float]] = []
+    while len(left) and len(chosen) < count:
+        chosen.append((left[0].real, left[0].imag))
+        left = left[np.abs(left - left[0]) > gap_px]
     return np.reshape(chosen, (-1, 2))
 
 

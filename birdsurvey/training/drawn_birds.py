@@ -145,8 +145,8 @@ def _wings(rng: Generator, sketch: Sketch, build: Build) -> None:
         sketch.shape(
             [(0.55, 0), elbow, trailing, (0.45 - chord, 0)], build.back * rng.uniform(0.7, 1.1)
         )
-        bulge = np.add(elbow, tip) / 2 + (0.15, 0)
-        sketch.shape([elbow, bulge, tip, bulge - (chord * 0.7, 0), trailing], build.back * 0.9)
+        x, y = (elbow[0] + tip[0]) / 2 + 0.15, span * 0.725
+        sketch.shape([elbow, (x, y), tip, (x - chord * 0.7, y), trailing], build.back * 0.9)
         sketch.patch(oval(*tip, 0.9, abs(span) * rng.uniform(0.15, 0.4)), build.tips)
 
 

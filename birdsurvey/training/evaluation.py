@@ -35,7 +35,11 @@ def evaluate(
     return {
         "name": labels.name,
         **measures(outcomes),
-        **(replay(list(zip(truths, tallies, strict=True)), audit) if audit else {}),
+        **(
+            replay([(t.astype(float), tallies[i]) for i, t in enumerate(truths)], audit)
+            if audit
+            else {}
+        ),
         "images": [{"image": o.image, "true": o.true, "counted": o.counted} for o in outcomes],
     }
 

@@ -7,7 +7,7 @@ import torch
 from scipy import optimize, special
 from scipy.spatial import KDTree
 
-from birdsurvey.counting.birds import merge_edges, tally
+from birdsurvey.counting.birds import tally, whole_peaks
 from birdsurvey.counting.canvas import Canvas
 from birdsurvey.counting.counter import Counter
 from birdsurvey.counting.judge import evidence
@@ -20,6 +20,7 @@ from birdsurvey.training.sprites import Floats
 
 LEAST_BIRDS = 500
 """With fewer birds held back, the decisions stay as they were."""
+GRID = {"least": (0.3, 0.4, 0.5), "faintest": (0.15, 0.25), "crowding": (1.0, 1.2)}
 SCOUT_LOSS = 0.005
 """The share of the birds that DAM finds which the scout may cost, on average over the sets."""
 
@@ -46,8 +47,8 @@ def fit_judge(held: Sets, found: Found, card: Card) -> Decisions:
     """Logistic regression, drawn towards the judge that the model has, and then its thresholds."""
     rows, truths, weights = [], [], []
     for name, sheets in held.items():
-        peaks = [merge_edges(findings.peaks) for findings in found[name]]
-        rows += map(evidence, peaks)
+        peaks = [whole_peaks(findings) for findings in found[name]]
+        rows.append(np.vstack([evidence(each) for each in peaks]))
         truths += [_real(each, sheet.birds) for each, sheet in zip(peaks, sheets, strict=True)]
         # No one image, and no one set, may outvote the others by its size.
         mass = np.array([np.minimum(each["mass"], 1).sum() + 1 for each in peaks])
@@ -63,8 +64,8 @@ def fit_judge(held: Sets, found: Found, card: Card) -> Decisions:
     beta = optimize.minimize(cost, start).x.round(3).tolist()
     judge = Judge(**dict(zip(Judge.model_fields, beta, strict=True)))
     choices = [
-        card.decisions.model_copy(update={"judge": judge, "least": least, "crowding": crowding})
-        for least, crowding in product((0.3, 0.35, 0.4, 0.45, 0.5, 0.6), (1.0, 1.15, 1.3))
+        card.decisions.model_copy(update={"judge": judge} | dict(zip(GRID, values, strict=True)))
+        for values in product(*GRID.values())
     ]
     return min(
         choices,

@@ -10,6 +10,7 @@ import shapely
 from birdsurvey.training.labels import Labelled, LabelSet
 from birdsurvey.training.recipe import Recipe
 
+MANY_IMAGES = 10
 LEAST_BIRDS = 10
 """With fewer birds than this held back, a score would be mostly chance."""
 
@@ -18,7 +19,8 @@ def hold_back(sets: Sequence[LabelSet], recipe: Recipe) -> tuple[list[LabelSet],
     """The labels to learn from, and those to judge by."""
     taught, held = [], []
     for each in sets:
-        rest, left_out = [], []
+        rest: list[Labelled] = []
+        left_out: list[Labelled] = []
         for labelled in each.images:
             name = f"{each.name}/{labelled.image.name}"
             (left_out if any(fnmatch(name, p) for p in recipe.leave_out) else rest).append(labelled)
@@ -34,7 +36,7 @@ def _split(images: list[Labelled], share: float) -> tuple[list[Labelled], list[L
     """Whole images where there are many, and otherwise one end of each."""
     if not share:
         return images, []
-    if len(images) * share < 2:
+    if len(images) < MANY_IMAGES:
         halves = [_cut(each, share) for each in images]
         return [a for a, _ in halves], [b for _, b in halves if b]
     # Taken at even steps from the emptiest to the fullest, so that they stand for the whole set.

@@ -19,7 +19,7 @@ from ray.util.queue import Queue
 
 from birdsurvey import storage
 from birdsurvey.errors import BirdsurveyError, StorageError, UsageError
-from birdsurvey.survey import cluster, fleet
+from birdsurvey.survey import cluster, nodes
 from birdsurvey.training.loop import Report
 from birdsurvey.training.run import Lesson, Seat, Trained, run
 
@@ -86,21 +86,10 @@ def train_on_ray(
 
 def _scaling(workers: int | None) -> Any:
     """One worker per GPU, or else one CPU worker, or as many as were asked for."""
-    present, possible = fleet.present_nodes(), fleet.autoscaled_nodes()
-    gpus = max(fleet.total(present, "GPU"), fleet.total(possible, "GPU"))
-    if not gpus:
-        workers = workers or 1
-        resources = {"CPU": fleet.actor_cpus(present, possible, workers)}
-    elif (workers := workers or max(1, int(fleet.total(present, "GPU")))) > gpus:
-        raise UsageError(
-            f"Training needs {workers} GPUs, one per worker, and the cluster can have {gpus:g}. "
-            "Lower --workers."
-        )
-    else:
-        resources = {"CPU": 0, "GPU": 1}
-    return ray.train.ScalingConfig(
-        num_workers=workers, use_gpu=bool(gpus), resources_per_worker=resources
-    )
+    gpu = nodes.uses_gpus("auto", workers)
+    workers = workers or (int(sum(nodes.sizes("GPU"))) if gpu else 1)
+    resources = {"CPU": 0, "GPU": 1} if gpu else {"CPU": nodes.cpus_each(workers)}
+    return ray.train.ScalingConfig(num_workers=workers, use_gpu=gpu, resources_per_worker=resources)
 
 
 @contextmanager
@@ -131,7 +120,7 @@ def _work(config: dict[str, Any]) -> None:
     context, queue = ray.train.get_context(), config["queue"]
     leads, device = context.get_world_rank() == 0, ray.train.torch.get_device()
     reserved = ray.get_runtime_context().get_assigned_resources().get("CPU", 1)
-    cpus = fleet.cpus_per_gpu_here() if device.type == "cuda" else reserved
+    cpus = nodes.cpus_per_gpu_here() if device.type == "cuda" else reserved
 
     def save(step: int, folder: Path | None) -> None:
         checkpoint = ray.train.Checkpoint.from_directory(folder) if folder else None

@@ -44,7 +44,7 @@ def matched(true: Floats, counted_xy: Floats) -> NDArray[np.bool_]:
 
 
 def reach_px(true: Floats) -> Floats:
-    return np.maximum(0.75 * true[:, 2], 5)
+    return (0.75 * true[:, 2]).clip(5)
 
 
 def xy_of(records: Records) -> Floats:

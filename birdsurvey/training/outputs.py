@@ -23,19 +23,19 @@ def write_outputs(trained: Trained, out: str) -> None:
 
 def _curves(history: Sequence[Report]) -> str:
     """One panel for each loss, on a log scale."""
-    (width, height), panels = PANEL, []
+    (width, height), steps, panels = PANEL, history[-1].step, []
     for index, name in enumerate(history[0].losses):
         values = [math.log(max(report.losses[name], 1e-6)) for report in history]
         top, span = max(values), max(values) - min(values) or 1
         points = " ".join(
-            f"{10 + (width - 30) * report.step / history[-1].step:.1f},"
+            f"{10 + (width - 30) * report.step / steps:.1f},"
             f"{30 + (height - 45) * (top - value) / span:.1f}"
             for report, value in zip(history, values, strict=True)
         )
         first, last = history[0].losses[name], history[-1].losses[name]
         panels.append(
             f'<g transform="translate({index % 3 * width} {index // 3 * height})">'
-            f'<text x="10" y="18">{name}: {first:.3g} to {last:.3g} at step {history[-1].step}</text>'
+            f'<text x="10" y="18">{name}: {first:.3g} to {last:.3g} in {steps:,} steps</text>'
             f'<polyline points="{points}" fill="none" stroke="#1f6f8b"/></g>'
         )
     size = f'width="{3 * width}" height="{math.ceil(len(panels) / 3) * height}"'

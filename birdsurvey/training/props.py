@@ -90,7 +90,7 @@ class Props:
         self, rng: Generator, step: int, ground: Floats, size_px: float
     ) -> tuple[Sequence[Sprite], str]:
         """Birds that a person could find on this ground. Others would teach guessing."""
-        colour, spread = (np.ravel(value) for value in cv2.meanStdDev(ground[::4, ::4]))
+        colour, spread = (np.ravel(each).astype(float) for each in cv2.meanStdDev(ground[::4, ::4]))
         needed = 16 + spread.mean() * np.interp(size_px, (6, 14, 30), (2.4, 1.3, 0.7))
         for _ in range(4):
             sprites, pose = self._stock(rng, step, _species)

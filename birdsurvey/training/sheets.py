@@ -94,7 +94,7 @@ def _mask(scratch: Path, labelled: Labelled, window: Window) -> Path | None:
             f"{mask.name}: it is not the size of {image.name}. Export it at that size."
         )
     with Reader(mask) as reader:
-        return _saved(scratch, reader.read(window)[0].any(2) * np.uint8(255))
+        return _saved(scratch, np.where(reader.read(window)[0].any(2), 255, 0).astype(np.uint8))
 
 
 def _saved(scratch: Path, array: Pixels) -> Path:

@@ -89,7 +89,7 @@ class Sketch:
         return Sprite.cut(shaded, alpha)
 
     def _pixels(self, points: ArrayLike) -> NDArray[np.int32]:
-        return ((np.asarray(points) * self.unit_px + PAD_PX / 2) * 16).astype(np.int32)
+        return np.array((np.asarray(points) * self.unit_px + PAD_PX / 2) * 16, np.int32)
 
 
 def oval(x: float, y: float, long: float, wide: float, taper: float = 0) -> Floats:

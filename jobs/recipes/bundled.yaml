@@ -1,9 +1,8 @@
 # The bundled model, part 1 of 2. docs/model-card.md has the commands.
 # Whole sites are left out, so that the judge and the thresholds are fitted on ground that is new.
 steps: 6000
-batch: 128
-learning_rate: 2.0e-3
-checkpoint_steps: 2000
+batch: 48
+checkpoint_steps: 3000
 leave_out:
   - king-penguins/*
   - gull-colony/*

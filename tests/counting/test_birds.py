@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from birdsurvey.counting.birds import apportioned, edge_reach_px, judged, merge_edges
+from birdsurvey.counting.birds import apportioned, edge_reach_px, judged, merge_edges, merge_fragments
 from birdsurvey.counting.canvas import cover
 from birdsurvey.counting.judge import probability
 from birdsurvey.counting.peaks import find_peaks
@@ -97,3 +97,12 @@ def test_windows_hold_each_chosen_cell_once_in_its_own_place(chosen, whole_quads
                 assert list(place) == list(places[members[slot]])
                 found.append(members[slot])
     assert sorted(found) == list(range(len(places)))
+
+
+def test_two_halves_of_a_bird_are_joined_but_two_birds_side_by_side_are_not():
+    places = [(50, 50), (58, 50), (150, 50), (158, 50), (50, 150), (90, 150)]
+    merged = merge_fragments(peaks_at(places, [0.6, 0.4, 0.9, 0.6, 0.6, 0.4]))
+    masses = dict(zip(map(tuple, xy_of(merged)), merged["mass"], strict=True))
+    assert masses == pytest.approx(
+        {(50, 50): 1, (150, 50): 0.9, (158, 50): 0.6, (50, 150): 0.6, (90, 150): 0.4}
+    )

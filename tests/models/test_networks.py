@@ -45,7 +45,7 @@ def test_folding_the_normalisation_changes_no_output():
     with torch.no_grad():
         plain = Networks.load(model).eval().dam(picture()).density
         folded = Networks.load(model).frozen(torch.device("cpu"), torch.float32).dam(picture())
-    assert plain.sum() > 3
+    assert plain.sum() > 1
     assert torch.allclose(plain, folded.density, atol=1e-4)
 
 

@@ -2,6 +2,7 @@ import json
 
 import geopandas
 import numpy as np
+import PIL.Image
 import pytest
 import rasterio
 import shapely
@@ -32,7 +33,8 @@ SAME_BIRDS = {
     "points": ("labels.csv", "image,x,y\nnest é.png,30.5,20\nnest é.png,100,64.5"),
     "spreadsheet": (
         "counts.csv",
-        "\ufeffGull survey;;\r\n;;\r\nImage;X (px);Y\r\nNEST é.PNG;30,5;20\r\n;;\r\nnest é;100;64,5\r\n",
+        "\ufeffGull survey;;\r\n;;\r\nImage;X (px);Y\r\n"
+        "NEST é.PNG;30,5;20\r\n;;\r\nnest é;100;64,5\r\n",
     ),
     "tabs": ("labels.tsv", "x\ty\tfile name\n30.5\t20\tnest é.png\n100\t64.5\tnest e\u0301.png"),
     "deepforest": (
@@ -128,7 +130,7 @@ def mosaic(tmp_path):
     xy = np.array(
         [(at + 30 * i, at + 30 * j) for at in (60, 760) for i in range(3) for j in range(3)]
     )
-    points = geopandas.GeoSeries.from_xy(*(transform * xy.T), crs=32632)
+    points = geopandas.GeoSeries.from_xy(*(transform @ xy.T), crs=32632)
     points.to_crs(4326).to_file(tmp_path / "birds.gpkg")
     return xy
 
@@ -149,3 +151,12 @@ def test_polygons_say_which_part_of_a_mosaic_is_labelled(tmp_path, mosaic):
     (sheet,) = make_sheets(read_sets([tmp_path])[0].images, tmp_path, 1)
     assert sheet.labelled_px == pytest.approx(900 * 300, rel=0.01)
     assert len(sheet.birds) == 9
+
+
+def test_dotdotgoose_points_on_a_turned_photo_are_set_upright(tmp_path):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = 6  # A viewer turns it a quarter clockwise.
+    PIL.Image.new("RGB", (200, 100)).save(tmp_path / "a.jpg", exif=exif)
+    points = {"points": {"a.jpg": {"gull": [{"x": 30, "y": 20}]}, "opened.jpg": {}}}
+    (tmp_path / "a.pnt").write_text(json.dumps(points))
+    assert read_sets([tmp_path])[0].images[0].birds[0, :2] == pytest.approx([80, 30])

@@ -55,7 +55,7 @@ def declared_ground(polygons: Polygons, image: Image) -> Geometry:
 
 
 def ground_among(birds: Floats, image: Image) -> Geometry:
-    """The ground on and between marks that stand close together, where none can have been missed."""
+    """The ground on and between marks that stand close together, where none can be missing."""
     xy, size_px = birds[:, :2], np.median(np.nan_to_num(birds[:, 2], nan=AVERAGE_PX))
     spacing_px = np.median(KDTree(xy).query(xy, k=[2])[0])
     bridge_px = np.clip(2 * spacing_px, 2 * size_px, 8 * size_px)

@@ -16,7 +16,7 @@ MASKS = "masks/"
 
 
 class Mark(NamedTuple):
-    """One bird, in the pixels of an upright image. With no x, it only says the image is labelled."""
+    """One bird, in the pixels of an upright image. With no x, it only lists the image."""
 
     where: str
     """The file and row, for messages."""
@@ -51,7 +51,8 @@ class Album:
         """The image whose path ends most like `name`, which may come from another computer."""
         parts = _plain(name).split("/")
         candidates = self._by_stem.get(_stem(parts[-1]) if suffix else parts[-1], [])
-        if not candidates and suffix:  # Spreadsheets often list images without their ending.
+        # Spreadsheets often list images without their ending.
+        if suffix and parts[-1] in self._by_stem:
             return self.find(name, where, suffix=False)
         likeness = [_likeness(parts, _plain(file.name), suffix) for file in candidates]
         best = [file for file, n in zip(candidates, likeness, strict=True) if n == max(likeness)]

@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterator
 
+import numpy as np
 import yaml
 from defusedxml import ElementTree
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
+from birdsurvey.imagery.orientation import upright_to_stored
 from birdsurvey.training.labels.marks import Album, Mark, text_of
 
 YOLO_NAMES = ("classes.txt", "obj.names", "data.yaml", "dataset.yaml")
@@ -32,17 +34,22 @@ def read_coco(path: str, album: Album) -> Iterator[Mark]:
             x, y, width, height = map(float, each["bbox"])
             yield Mark.of_box(where, image, [x, y, x + width, y + height], label)
         else:
-            yield Mark(where, image, *map(float, each["keypoints"][:2]), label=label)
+            x, y = map(float, each["keypoints"][:2])
+            yield Mark(where, image, x, y, label=label)
 
 
 def read_dotdotgoose(path: str, album: Album) -> Iterator[Mark]:
     """Images with no points are left out: the program lists those that were only opened."""
     for name, classes in json.loads(text_of(path))["points"].items():
+        if not any(classes.values()):
+            continue
+        image = album.image(album.find(name, path).name)
+        # DotDotGoose shows a photo as it is stored, whatever its EXIF orientation.
+        to_upright = np.linalg.inv(upright_to_stored(image.orientation, image.width, image.height))
         for label, points in classes.items():
             for index, point in enumerate(points, 1):
-                where = f"{path}, {name}, {label} {index}"
-                x, y = float(point["x"]), float(point["y"])
-                yield Mark(where, album.find(name, where), x, y, label=label)
+                x, y, _ = to_upright @ (float(point["x"]), float(point["y"]), 1)
+                yield Mark(f"{path}, {name}, {label} {index}", image.file, x, y, label=label)
 
 
 def read_voc(path: str, album: Album) -> Iterator[Mark]:

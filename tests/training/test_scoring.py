@@ -1,0 +1,78 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from birdsurvey.cli import main
+from birdsurvey.models.file import ModelFile
+from birdsurvey.models.networks import Networks
+from birdsurvey.training import fitting, scoring
+from birdsurvey.training.labels import read_sets
+from birdsurvey.training.loop import Learner
+from birdsurvey.training.recipe import load_recipe
+from birdsurvey.training.sheets import make_sheets
+from tests.labelled import labelled_folder
+
+MODEL = ModelFile.load()
+
+
+def sheets_of(folder, keep=lambda line: line):
+    header, *lines = (folder / "labels.csv").read_text().splitlines()
+    (folder / "labels.csv").write_text("\n".join([header, *filter(None, map(keep, lines))]))
+    return make_sheets(read_sets([folder])[0].images, folder, 1)
+
+
+def score(model, sets):
+    return scoring.scores(sets, scoring.look_over(sets, model, "cpu"), model.card)
+
+
+def test_dots_get_the_size_that_the_model_sees_and_unmarked_birds_become_lures(tmp_path):
+    labelled_folder(tmp_path, birds=20, side=300)
+    sheets = sheets_of(tmp_path, lambda line: float(line.split(",")[1]) < 150 and line[:-2])
+    (sheet,) = scoring.studied(sheets, MODEL, "cpu", lures=True)
+    assert sheet.birds[:, 2] == pytest.approx(18, rel=0.2)
+    assert len(sheet.lures) == pytest.approx(20 - len(sheet.birds), abs=2)
+    assert sheet.lures[:, 0].min() > 149
+
+
+def test_adapting_learns_birds_that_the_model_could_not_see(tmp_path):
+    def faded(pixels):
+        return (pixels * 0.04 + 110).astype(np.uint8)
+
+    labelled_folder(tmp_path, images=1, birds=40, side=256, change=faded)
+    sets = {"faded": sheets_of(tmp_path)}
+    recipe = load_recipe(None, adapting=True).model_copy(
+        update={"steps": 40, "batch": 3, "crop_px": 64}
+    )
+    learner = Learner(Networks.load(MODEL), recipe, torch.device("cpu"))
+    assert len(list(learner.learn(sets))) == 2
+    before, after = (score(m, sets)["faded"] for m in (MODEL, learner.networks.pack(MODEL.card)))
+    assert after["f1"] > before["f1"] + 0.2
+
+
+def test_fitting_repairs_bad_decisions(tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting, "LEAST_BIRDS", 10)
+    labelled_folder(tmp_path, birds=40, side=256)
+    sets, decisions = {"drawn": sheets_of(tmp_path)}, MODEL.card.decisions
+    timid = decisions.judge.model_copy(update={"bias": decisions.judge.bias - 20})
+    bad = MODEL.changed(decisions=decisions.model_copy(update={"judge": timid, "scout": 1}))
+    assert score(bad, sets)["drawn"]["f1"] < 0.1
+    assert score(fitting.fitted(bad, sets, "cpu"), sets)["drawn"]["f1"] > 0.9
+
+
+def test_evaluate_prints_the_measures_of_each_set(tmp_path, capsys):
+    data = labelled_folder(tmp_path / "drawn", images=2, birds=25, side=300)
+    with (tmp_path / "drawn/labels.csv").open("a") as file:
+        file.write("\n0.png,1,1,2" * 10)
+    with pytest.raises(SystemExit, match="0"):
+        main(["evaluate", data, "--audit", "10", "--json"])
+    (scores,) = json.loads(capsys.readouterr().out)["sets"]
+    assert [(each["image"], each["true"]) for each in scores["images"]] == [
+        ("0.png", 35),
+        ("1.png", 25),
+    ]
+    assert scores["name"] == "drawn"
+    assert scores["count_error"] == pytest.approx(10 / 60, abs=0.04)
+    assert scores["recall"] == pytest.approx(50 / 60, abs=0.04)
+    assert 0.5 < scores["audit_coverage"] <= 1
