@@ -51,7 +51,8 @@ class SleepingFleet:
     def __init__(self, gpus: int, processes: int, pixels_per_second: float) -> None:
         sleepers = ray.remote(num_cpus=0)(Sleepers)
         actors = [sleepers.remote(gpus, pixels_per_second) for _ in range(processes)]
-        ray.get([actor.ready.remote(0, []) for actor in actors])
+        # Unpickling a first block imports birdsurvey, which is no part of the driver's work.
+        ray.get([actor.count.remote(0, Block(())) for actor in actors])
         self._gpus, self._seats = gpus, enumerate(itertools.cycle(actors))
 
     def wanted(self, pixels: int) -> int:
@@ -73,7 +74,7 @@ class SleepingFleet:
 
 @app.command()
 def feed(
-    gpus: int = 256, rate_mp_s: float = 700, terapixels: float = 4, processes: int = 8
+    gpus: int = 256, rate_mp_s: float = 700, terapixels: float = 10, processes: int = 8
 ) -> None:
     """How busy one driver keeps GPUs that sleep for as long as a block would take."""
     tiles = Encoding("GTiff", Colours((1, 2, 3)), (256, 256), False, False)

@@ -112,7 +112,7 @@ class Dispatcher:
         while (
             not hand.on_trial
             and len(hand.blocks) < self._fleet.depth
-            and len(self._waiting) >= len(self._hands)
+            and len(self._waiting) >= len(self._hands) * max(len(hand.blocks), 1)
         ):
             self._give(hand, self._waiting.popleft())
         if not hand.blocks:

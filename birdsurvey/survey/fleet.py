@@ -56,23 +56,3 @@ class _RayWorker(Worker):
 
 
 _Actor: Any = ray.remote(_RayWorker)
-
-
-# Until training/job.py uses `nodes`.
-cpus_per_gpu_here = nodes.cpus_per_gpu_here
-
-
-def present_nodes() -> Any:
-    return [(node["Resources"], 1) for node in ray.nodes() if node["Alive"]]
-
-
-def autoscaled_nodes() -> Any:
-    return []
-
-
-def total(kinds: Any, name: str) -> float:
-    return float(sum(node.get(name, 0) for node, _ in kinds))
-
-
-def actor_cpus(present: Any, possible: Any, workers: int | None) -> float:
-    return nodes.cpus_each(workers)
