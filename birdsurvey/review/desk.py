@@ -133,6 +133,7 @@ class Desk:
             "bird_px": review.bird_px(plot) or 12,
             "dots_shown": dots_shown,
             "marks": marks,
+            "unsure": bool(answer and answer.count is None),
         }
 
     def _shown(self, plot: int) -> Window:

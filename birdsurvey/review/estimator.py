@@ -86,8 +86,7 @@ def estimate(sample: Sample, later: Floats | None = None) -> Interval:
 
     # Each checked plot stands for some unchecked ones. They have its errors.
     others = 1 / chance - 1
-    ours, theirs = float(others @ predicted), float(others @ (found * (predicted > 0)))
-    ratio = (theirs + _PRIOR_BIRDS) / (ours + _PRIOR_BIRDS)
+    ratio = _ratio(found, predicted, others)
     errors = found - ratio * predicted
     certain = sample.known + found.sum()
     total = certain + max(ratio * (sample.predicted.sum() - predicted.sum()) + others @ errors, 0)
@@ -104,9 +103,8 @@ def estimate(sample: Sample, later: Floats | None = None) -> Interval:
     unsure = sample.checked[~told]
     stands_for = 1 / (future if future.min(initial=1) == 1 else sample.probability)[unsure]
     assumed = ratio * sample.predicted[unsure]
-    likely = max(ratio, found.sum() / (predicted.sum() + _PRIOR_BIRDS)) * sample.predicted[unsure]
     down += float(assumed @ stands_for)
-    up += float((np.maximum(2 * likely, 1) - assumed) @ stands_for)
+    up += float(np.maximum(assumed, 1) @ stands_for)
     low, high = math.floor(total - down + 1e-6), math.ceil(total + up - 1e-6)
     return Interval(float(total), float(max(low, certain)), float(high))
 
@@ -168,6 +166,13 @@ class _Errors:
         moves = np.add.outer(more, fewer).ravel()
         rank = int(len(moves) * (1 - _TAIL))
         return max(float(np.partition(moves, rank)[rank]), 0)
+
+
+def _ratio(found: Floats, predicted: Floats, others: Floats) -> float:
+    """True birds for each of the model's. Where little is unchecked, all plots have a say."""
+    found = found * (predicted > 0)
+    plain = (found.sum() + 1) / (predicted.sum() + 1)
+    return float((others @ found + plain * _PRIOR_BIRDS) / (others @ predicted + _PRIOR_BIRDS))
 
 
 def _surprises(sample: Sample, probability: Floats, ratio: float) -> tuple[float, float]:

@@ -15,10 +15,14 @@ from birdsurvey.counting.scene import CELL_PX, Records, Tally
 
 ROOT_PX = 1024
 LEAST_PX = 16
-MOST_BIRDS = 20
+MOST_BIRDS = 30
 """A plot is halved while the model sees more than this in it."""
 MOST_LENGTHS = 50
 """A plot of ROOT_PX is halved if it is more bird lengths across, to fit a screen unshrunk."""
+COLONY_LENGTHS = 24
+"""In a colony, where the model may miss most birds, no plot is more bird lengths across."""
+COLONY_CELL = 3
+"""A colony has more birds than this in a cell, on average over it and its neighbours."""
 BY_AREA = 0.3
 """The share of the draws that goes by area alone, whatever the model says."""
 SMALL_COLONY = 0.15
@@ -97,6 +101,7 @@ def cut_plots(evidence: Evidence, known: Records | None = None) -> Records:
     cells, birds = _Cells(evidence), evidence.birds
     bird_keys = np.sort(place_keys(birds["image"], birds["x"], birds["y"]))
     large_birds = len(birds) and np.median(birds["size_px"]) * MOST_LENGTHS >= ROOT_PX
+    colony_px = COLONY_LENGTHS * (np.median(birds["size_px"]) if len(birds) else 10)
     known = np.empty(0, PLOT) if known is None else known
     known_starts, known_ends = map(np.sort, key_ranges(known))
 
@@ -109,7 +114,10 @@ def cut_plots(evidence: Evidence, known: Records | None = None) -> Records:
         holds = points_in(parts, known_starts)
         is_known = (holds == 1) & np.isin(start, known_starts) & np.isin(end, known_ends)
         crowded = parts["count"] + parts["faint"] > MOST_BIRDS
-        too_large = depth == 0 and not large_birds
+        in_colony = parts["near"] * CELL_PX**2 / parts["pixels"] > COLONY_CELL
+        too_large = (depth == 0 and not large_birds) | (
+            in_colony & (parts["pixels"] > colony_px**2)
+        )
         halve = ((crowded | too_large) & (depth < _DEPTH)) | (holds > 0)
         done.append(parts[~halve])
         parts = _halves(parts[halve & ~is_known], depth)

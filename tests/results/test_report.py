@@ -36,10 +36,10 @@ def test_it_opens_offline_and_users_text_stays_text(tmp_path):
     before = pictures(tmp_path, "jpeg")
     with chromium() as browser:
         with visiting(browser, (tmp_path / "out/report.html").as_uri()) as page:
-            assert page.inner_text("h1") == f"1,200 {SCRIPT}"
+            assert page.inner_text("h1") == f"2,400 {SCRIPT}"
             assert "error at this site is not known" in page.inner_text("header")
             row = page.locator("#areas tr").nth(1).locator("td").all_inner_texts()
-            assert (row[0], row[-1]) == (SCRIPT, str(survey.areas["count"][0]))
+            assert (row[0], row[-1]) == (SCRIPT, f"{survey.areas['count'][0]:,}")
             assert f"broken {SCRIPT}.jpg\tfailed" in page.inner_text("#left-out")
             assert page.locator("img, script").count() == 0
             page.uncheck("#density")

@@ -22,7 +22,7 @@ LEFT = shapely.box(0, 0, 700.25, HEIGHT)
 CORNER = shapely.box(1400.25, 1000.25, WIDTH, HEIGHT)
 
 
-def colony(folder, birds=1200, name="colony.tif", **profile):
+def colony(folder, birds=2400, name="colony.tif", **profile):
     """Write a mosaic, and return its true birds: the model misses some, and makes up others."""
     seen = np.array(dotted(f"{folder}/{name}", WIDTH, HEIGHT, birds, **UTM | profile))
     rng = np.random.default_rng(1)

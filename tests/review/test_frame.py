@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.audit import tally_of
-from birdsurvey.review.frame import MOST_BIRDS, Evidence, cut_plots
+from birdsurvey.review.frame import COLONY_LENGTHS, MOST_BIRDS, Evidence, cut_plots
 
 SIDES = st.integers(1, 2500)
 
@@ -48,7 +48,7 @@ def test_plots_are_small_among_birds_and_large_on_empty_ground():
     plots = cut_plots(evidence(4096, 4096, 3000)[1])
     assert plots["count"].max() <= MOST_BIRDS
     assert plots["pixels"][plots["stratum"] == 2].max() == 1024 * 512
-    assert np.median(plots["pixels"][plots["count"] > 0]) <= 128**2
+    assert plots["pixels"][plots["count"] > 20].max() <= (COLONY_LENGTHS * 10) ** 2
 
 
 def test_faint_evidence_draws_more_checks_than_bare_ground():

@@ -43,7 +43,7 @@ def test_totals_reach_the_record_the_areas_the_report_and_the_summary(tmp_path, 
     survey = check(opened(tmp_path / "out"), truth, 70)
     total = json.loads((tmp_path / "out/survey.json").read_text())["groups"][0]["estimate"]
     assert holds(total, len(truth))
-    assert survey.total == 1200 < total["low"]
+    assert survey.total == 2400 < total["low"]
     left, corner = survey.areas.to_dict("records")
     assert holds(left, len(inside(LEFT, truth)))
     assert np.isnan(corner["estimate"]) or corner["estimate"] == len(inside(CORNER, truth))
@@ -54,9 +54,11 @@ def test_totals_reach_the_record_the_areas_the_report_and_the_summary(tmp_path, 
 
 
 def test_the_table_of_plots_lets_anyone_redo_the_sum(tmp_path, truth):
-    plots = check(opened(tmp_path / "out"), truth, 60).plots
+    survey = check(opened(tmp_path / "out"), truth, 60)
+    plots = survey.plots
     assert len(plots) == 60
-    assert (plots["count"] / plots["probability"]).sum() == pytest.approx(len(truth), rel=0.15)
+    theirs, ours = ((plots[name] / plots["probability"]).sum() for name in ("count", "model_count"))
+    assert survey.record.estimate["estimate"] == pytest.approx(theirs / ours * 2400, rel=0.005)
     assert list(plots["count"]) == [len(marks) for marks in plots["marks"]]
     assert set(plots["observer"]) == {"tester"}
     assert 0 < (~plots["dots_shown"]).sum() < 20
@@ -156,6 +158,8 @@ def test_after_a_recount_with_another_model_old_plots_are_known_counts(tmp_path,
     assert survey.plots[:40].drop(columns="marks").equals(before.plots.drop(columns="marks")[:40])
     total = check(opened(tmp_path / "out"), truth).groups[0].estimate
     assert total["low"] == total["high"] == len(truth)
+    total = recount(tmp_path, "third").groups[0].estimate
+    assert (total["plots"], total["low"], total["high"]) == (0, len(truth), len(truth))
 
 
 def test_a_review_says_nothing_of_other_imagery_and_is_still_kept(tmp_path, truth):

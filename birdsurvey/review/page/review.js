@@ -98,7 +98,7 @@ function describe() {
       ? `Correct the dots: one on each of the ${survey.target} inside the line.`
       : `No dots from the model here. Mark all the ${survey.target} inside the line yourself.`;
   }
-  say("task", task);
+  say("task", plot?.unsure ? `You could not tell here. Press C to leave it so. ${task}` : task);
   say("image", plot?.image ?? "");
   say("accept-text", plot ? `Accept ${plot.marks.length}` : "Accept");
   document.querySelector("header").classList.toggle("blind", Boolean(plot && !plot.dots_shown));
@@ -153,6 +153,7 @@ async function answer(marks) {
 async function save(plot, marks) {
   try {
     enqueue(await call("answer", { ...asked(), plot: plot.plot, marks }));
+    plot.unsure = marks === null;
     complain(null);
     say("saved", "All answers are saved.");
     return true;
