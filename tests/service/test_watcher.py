@@ -11,6 +11,7 @@ from birdsurvey.errors import StorageError, UsageError
 from birdsurvey.service import attempts, backlog
 from birdsurvey.service.ledger import FOLDER
 from birdsurvey.survey.claim import BusyError, Claim
+from birdsurvey.survey.retry import retried
 from tests.doubles import UTM, dotted, places
 
 SMALL = {"width": 200, "height": 120}
@@ -387,8 +388,8 @@ def test_a_fault_before_or_after_any_write_loses_and_repeats_nothing(
 
     for name in ("write", "delete"):
         monkeypatch.setattr(storage, name, interrupting(getattr(storage, name)))
-    # A local disk's failures are not tried again.
-    monkeypatch.setattr("birdsurvey.survey.retry._pauses", lambda _: iter([0]))
+    # As on S3, where a failed write is tried again. A local disk is used here for its speed.
+    monkeypatch.setattr(attempts, "retried", lambda action, _: retried(action, "s3://"))
     for at in itertools.count(1):
         service, steps, birds = service_in(f"{tmp_path}/{at}"), 0, 0
         drop(service, "good.tif")
