@@ -1,5 +1,5 @@
 # The bundled model, part 2 of 2: --from part 1, on all the data, keeping part 1's decisions.
-steps: 2000
+steps: 1400
 batch: 128
 crop_px: 256
 learning_rate: 8.0e-4

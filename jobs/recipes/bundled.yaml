@@ -1,7 +1,7 @@
 # The bundled model, part 1 of 2. docs/model-card.md has the commands.
 # Whole sites are left out, so that the judge and the thresholds are fitted on ground that is new.
-steps: 6000
-batch: 48
+steps: 4800
+batch: 64
 checkpoint_steps: 3000
 leave_out:
   - king-penguins/*

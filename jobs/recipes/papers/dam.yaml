@@ -1,5 +1,5 @@
 # DAM whole, with the paper's losses, and one CCNN.
-steps: 1000
+steps: 800
 batch: 32
 hold_back: 0
 architecture: {patches_px: [192]}

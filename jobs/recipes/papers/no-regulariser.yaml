@@ -1,5 +1,5 @@
 # The ablation's one path, with only the count loss.
-steps: 1000
+steps: 800
 batch: 32
 hold_back: 0
 architecture: {strong: false}

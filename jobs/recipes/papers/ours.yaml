@@ -1,5 +1,5 @@
 # DAM with our losses, and A-CCNN.
-steps: 1000
+steps: 800
 batch: 32
 hold_back: 0
 architecture: {trunk: light}

@@ -1,5 +1,5 @@
 # Density regression on a Gaussian for each bird.
-steps: 1000
+steps: 800
 batch: 32
 hold_back: 0
 architecture: {strong: false}

@@ -1,5 +1,5 @@
 # The ablation's weak regulariser alone.
-steps: 1000
+steps: 800
 batch: 32
 hold_back: 0
 architecture: {strong: false}
