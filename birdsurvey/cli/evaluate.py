@@ -25,7 +25,7 @@ def evaluate(
     classes: Classes = None,
     audit: Annotated[
         int | None,
-        typer.Option(metavar="PLOTS", min=2, help="Also replay reviews of this many plots."),
+        typer.Option(metavar="PLOTS", min=30, help="Also replay reviews of this many plots."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

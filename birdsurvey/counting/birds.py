@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from birdsurvey.counting.judge import probability
+from birdsurvey.counting.judge import Floats, probability
 from birdsurvey.counting.scene import BIRD, CELL_PX, DENSITY, DENSITY_PX, Findings, Records, Tally
 from birdsurvey.models.card import Card, Decisions
 
@@ -14,19 +14,24 @@ FAINT = 0.25
 """Where there is no judge, a peak with less mass is haze."""
 
 
-def edge_reach_px(size_px: NDArray[np.floating]) -> NDArray[np.floating]:
+def edge_reach_px(size_px: Floats) -> Floats:
     """How far apart two cells may place one bird on the edge between them."""
     return np.clip(0.3 * size_px, 2.5, 20)
 
 
-def tally(findings: Findings, card: Card) -> Tally:
-    """The birds of one image, from the findings of all its scenes."""
+def tally(findings: Findings, card: Card, chance: Floats | None = None) -> Tally:
+    """The birds of one image, from the findings of all its scenes.
+
+    `chance` is the judge's probability for each of `whole_peaks`, if it was worked out among more.
+    """
     cells = findings.cells[np.argsort(_key(findings.cells["x"], findings.cells["y"]))]
     keys = _key(cells["x"], cells["y"])
     peaks = whole_peaks(findings)
     # The judge was fitted to DAM's peaks, and reads its mask.
-    has_mask = card.architecture.strong and not np.isnan(cells["count_dam"]).all()
-    birds = _split(peaks, *(judged(peaks, card.decisions) if has_mask else apportioned(peaks)))
+    if card.architecture.strong and not np.isnan(cells["count_dam"]).all():
+        birds = _split(peaks, *judged(peaks, card.decisions, chance))
+    else:
+        birds = _split(peaks, *apportioned(peaks))
     birds = birds[np.lexsort((birds["x"], birds["y"]))]
     home = np.searchsorted(keys, _key(birds["x"], birds["y"]))
     counts = np.bincount(home, minlength=len(cells))
@@ -39,7 +44,7 @@ def whole_peaks(findings: Findings) -> Records:
 
 
 def merge_fragments(peaks: Records) -> Records:
-    """Joins peaks that lie within a bird's size and weigh about one bird together: wing and body."""
+    """Joins peaks that lie within a bird's size and together weigh about one bird."""
     peaks = peaks[np.argsort(-peaks["mass"], kind="stable")]
     xy, mass = np.column_stack([peaks["x"], peaks["y"]]), peaks["mass"]
     reach = FRAGMENT_REACH * peaks["size_px"]
@@ -62,7 +67,7 @@ def merge_edges(peaks: Records) -> Records:
     keep = seen_from == _key(peaks["x"], peaks["y"])
     xy = np.column_stack([peaks["x"], peaks["y"]])
     to_edge = np.abs((xy + CELL_PX / 2) % CELL_PX - CELL_PX / 2).min(1, initial=np.inf)
-    edge = np.flatnonzero(to_edge <= reach)
+    edge = np.flatnonzero(to_edge <= 2 * reach)
     a, b = edge[_pairs(xy[edge], xy[edge], reach[edge])]
     distance = np.hypot(*(xy[a] - xy[b]).T)
     same = seen_from[a] != seen_from[b]
@@ -80,14 +85,16 @@ def merge_edges(peaks: Records) -> Records:
     return peaks.compress(keep & np.isin(_key(peaks["x"], peaks["y"]), seen_from))
 
 
-def judged(peaks: Records, decisions: Decisions) -> tuple[Indices, NDArray[np.floating]]:
+def judged(
+    peaks: Records, decisions: Decisions, chance: Floats | None = None
+) -> tuple[Indices, Floats]:
     """How many birds each peak stands for, and the probability that it is a bird."""
-    chance = probability(peaks, decisions.judge)
+    chance = probability(peaks, decisions.judge) if chance is None else chance
     crowd = np.maximum(1, np.rint(peaks["mass"] * decisions.crowding)).astype(np.int64)
     return crowd * ((chance >= decisions.least) & (peaks["mass"] >= decisions.faintest)), chance
 
 
-def apportioned(peaks: Records) -> tuple[Indices, NDArray[np.floating]]:
+def apportioned(peaks: Records) -> tuple[Indices, Floats]:
     """The same from mass alone: each cell's mass is shared out by largest remainder."""
     mass = peaks["mass"] * (peaks["mass"] >= FAINT)
     _, cell = np.unique(_key(peaks["x"], peaks["y"]), return_inverse=True)
@@ -99,7 +106,7 @@ def apportioned(peaks: Records) -> tuple[Indices, NDArray[np.floating]]:
     return (whole + extra).astype(np.int64), np.minimum(peaks["mass"], 1)
 
 
-def _split(peaks: Records, counts: Indices, chance: NDArray[np.floating]) -> Records:
+def _split(peaks: Records, counts: Indices, chance: Floats) -> Records:
     """Birds. Those that share a peak stand along its long axis, within its cell."""
     each, among = np.repeat(peaks, counts), np.repeat(counts, counts)
     rank = np.arange(len(each)) - np.repeat(np.cumsum(counts) - counts, counts)
@@ -140,9 +147,7 @@ def _key(x: NDArray[np.number], y: NDArray[np.number]) -> Indices:
     return (y.astype(np.int64) // CELL_PX << 32) + x.astype(np.int64) // CELL_PX
 
 
-def _pairs(
-    centres: NDArray[np.float64], others: NDArray[np.float64], reach: NDArray[np.floating]
-) -> Indices:
+def _pairs(centres: NDArray[np.float64], others: NDArray[np.float64], reach: Floats) -> Indices:
     """Two rows of indices: each centre, and each of the others within its reach."""
     # A KD-tree would do too, but importing scipy takes longer than counting a photo.
     tree = shapely.STRtree(shapely.points(others))

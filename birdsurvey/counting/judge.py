@@ -26,22 +26,20 @@ def probability(peaks: Records, judge: Judge) -> Floats:
 
 def evidence(peaks: Records) -> Floats:
     """A row for each peak, and a column for each of the judge's weights."""
-    mass, mask = np.minimum(peaks["mass"], 1), peaks["score"].clip(0.01, 0.99)
-    octave, sure = np.log2(peaks["size_px"]), (mass * mask) ** 2
+    mass, octave = np.minimum(peaks["mass"], 1), np.log2(peaks["size_px"])
+    sure = (mass * peaks["score"]) ** 2
     place = [peaks["x"] / REACH_PX, peaks["y"] / REACH_PX]
-    all_mass, all_clear, all_sure, all_octaves = _around(place, [mass, mass**2, sure, sure * octave])
-    alike = _around([*place, octave / ALIKE_OCTAVES], [mass, mass * mask, sure])
-    alike_mass, alike_masked, alike_sure = alike
+    all_mass, all_clear, all_sure, all_octaves = _around(
+        place, [mass, mass**2, sure, sure * octave]
+    )
+    (alike_sure,) = _around([*place, octave / ALIKE_OCTAVES], [sure])
     usual_octave = (all_octaves + (sure + 0.3) * octave) / (all_sure + sure + 0.3)
-    # Dots on the smallest birds are placed loosely, so their mask is never high, and says little.
-    sharp = (octave - 2.5).clip(0, 1)
     columns = {
         "bias": np.ones(len(peaks)),
         "mass": np.log(mass),
-        "mask": sharp * np.log(mask / (1 - mask)),
         "sure": sure,
+        "large": mass * (octave - 4.6).clip(0, 1),
         "flock": np.log1p(np.minimum(alike_sure, 30)),
-        "flock_mask": sharp * np.log((alike_masked + mass * mask + 0.15) / (alike_mass + mass + 0.5)),
         "clarity": np.log((all_clear + mass**2 + 0.15) / (all_mass + mass + 0.5)),
         "smaller": (usual_octave - octave - 0.2).clip(0, 1.5),
     }

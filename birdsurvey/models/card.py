@@ -41,18 +41,17 @@ class Architecture(Strict):
 class Judge(Strict):
     """The weights of a logistic model of whether a peak is a bird. See counting/judge.py."""
 
-    bias: float = 0.0
-    mass: float = 0.6
-    mask: float = 0.2
-    sure: float = 1.2
+    bias: float = -1.2
+    mass: float = 0.66
+    sure: float = 2.15
     """Mass times mask, squared."""
-    flock: float = 0.75
+    large: float = 1.55
+    """Mass, where the peak is large enough to show a bird's shape: from 24 px, fully at 48."""
+    flock: float = 0.73
     """How many sure peaks of this size are around."""
-    flock_mask: float = 2.1
-    """The mean mask of the peaks of this size around."""
-    clarity: float = 2.2
+    clarity: float = 2.7
     """The mean mass of all the peaks around."""
-    smaller: float = -2.0
+    smaller: float = -1.36
     """How much smaller this peak is than the sure ones around."""
 
 
@@ -68,9 +67,9 @@ class Decisions(Strict):
     accnn_weight: float = Field(0.0, ge=0, le=1)
     """A-CCNN's share of the blended map."""
     judge: Judge = Judge()
-    least: float = Field(0.4, gt=0, lt=1)
+    least: float = Field(0.35, gt=0, lt=1)
     """A peak is a bird when the judge gives it at least this probability."""
-    faintest: float = Field(0.2, ge=0)
+    faintest: float = Field(0.25, ge=0)
     """A peak with less mass is no bird, whatever its company."""
     crowding: float = Field(1.0, gt=0)
     """A peak stands for its mass times this many birds, rounded, and at least one."""

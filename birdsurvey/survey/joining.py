@@ -2,9 +2,9 @@
 
 import collections
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from birdsurvey import storage
-from birdsurvey.counting.birds import tally
+from birdsurvey.counting.birds import tally, whole_peaks
 from birdsurvey.counting.scene import Records, Tally
 from birdsurvey.imagery import Image, Polygons, area_totals, seam_birds, series
 from birdsurvey.models.card import Card
@@ -21,6 +21,7 @@ from birdsurvey.results.areas import area_table
 from birdsurvey.results.density import write_density
 from birdsurvey.results.geoparquet import table_writer, write_table
 from birdsurvey.results.tables import ImageRow
+from birdsurvey.survey import company
 from birdsurvey.survey.parts import Outcome, part_path, read_parts
 from birdsurvey.survey.plan import Block
 from birdsurvey.survey.retry import retried
@@ -35,6 +36,8 @@ class _Bundle:
 
     images: list[Image]
     parts: list[str] = field(default_factory=list)
+    chances: Mapping[str, Any] = field(default_factory=dict)
+    """The judge's verdicts, for the images that were judged with their group."""
 
 
 @dataclass
@@ -71,6 +74,7 @@ class Joiner:
         """Write the rasters and the tables."""
         joined = Joined(list(uncounted.values()))
         bundles = self._bundles([image for image in images if image.name not in uncounted], blocks)
+        bundles = self._judged_by_group(images, bundles, spread)
         with (
             table_writer(self._path("cells"), tables.CELLS) as add_cells,
             table_writer(self._path("birds"), tables.BIRDS) as add_birds,
@@ -106,23 +110,40 @@ class Joiner:
         bundles |= {image.name: _Bundle([image]) for image in images if image.name in names}
         return [bundles[name] for name in sorted(bundles)]
 
+    def _judged_by_group(
+        self, images: Sequence[Image], bundles: list[_Bundle], spread: Spread
+    ) -> list[_Bundle]:
+        names = company.sharing_ground(images)
+        shared = [each for each in bundles if any(image.name in names for image in each.images)]
+        peaks: dict[str, Records] = {}
+        for some in spread.stream(self._peaks_on_earth, shared, len(names)):
+            peaks |= {name: each for name, each in some.items() if name in names}
+        chances = company.chances(images, peaks, self.card.decisions.judge)
+        return [
+            replace(each, chances={i.name: chances.get(i.name) for i in each.images})
+            for each in bundles
+        ]
+
+    def _peaks_on_earth(self, bundle: _Bundle) -> dict[str, Records]:
+        outcomes = retried(lambda: list(_outcomes(bundle)), self.result)
+        return {
+            image.name: company.on_earth(image, whole_peaks(outcome.findings))
+            for image, outcome in outcomes
+            if image.place and not outcome.error
+        }
+
     def _join_patiently(self, bundle: _Bundle) -> tuple[Joined, pa.Table, pa.Table]:
         return retried(partial(self._join, bundle), self.result)
 
     def _join(self, bundle: _Bundle) -> tuple[Joined, pa.Table, pa.Table]:
-        outcomes = collections.defaultdict(list)
-        for part in read_parts(bundle.parts):
-            for image, outcome in zip(bundle.images, part, strict=True):
-                outcomes[image.name].append(outcome)
         joined, tallies, rasters = Joined(), [], []
         # GDAL and PROJ release the interpreter, so rasters and tables are made side by side.
         with ThreadPoolExecutor(4) as threads:
-            for image in bundle.images:
-                outcome = Outcome.join(outcomes.pop(image.name, []))
+            for image, outcome in _outcomes(bundle):
                 if outcome.error:
                     joined.rows.append(ImageRow(image, outcome.status, outcome.error))
                     continue
-                whole = tally(outcome.findings, self.card)
+                whole = tally(outcome.findings, self.card, bundle.chances.get(image.name))
                 rasters.append(threads.submit(write_density, self.result, image, whole.density))
                 tallies.append((image, whole))
                 xy = np.column_stack([whole.birds["x"], whole.birds["y"]])
@@ -156,3 +177,13 @@ class Joiner:
 
     def _path(self, table: str) -> str:
         return storage.join(self.result, f"{table}.parquet")
+
+
+def _outcomes(bundle: _Bundle) -> Iterator[tuple[Image, Outcome]]:
+    """Each image of a bundle, with its parts put together."""
+    outcomes = collections.defaultdict(list)
+    for part in read_parts(bundle.parts):
+        for image, outcome in zip(bundle.images, part, strict=True):
+            outcomes[image.name].append(outcome)
+    for image in bundle.images:
+        yield image, Outcome.join(outcomes.pop(image.name, []))

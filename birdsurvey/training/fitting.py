@@ -20,7 +20,7 @@ from birdsurvey.training.sprites import Floats
 
 LEAST_BIRDS = 500
 """With fewer birds held back, the decisions stay as they were."""
-GRID = {"least": (0.3, 0.4, 0.5), "faintest": (0.15, 0.25), "crowding": (1.0, 1.2)}
+GRID = {"least": (0.25, 0.35, 0.5), "faintest": (0.25, 0.4), "crowding": (1.0, 1.2)}
 SCOUT_LOSS = 0.005
 """The share of the birds that DAM finds which the scout may cost, on average over the sets."""
 
@@ -59,7 +59,7 @@ def fit_judge(held: Sets, found: Found, card: Card) -> Decisions:
 
     def cost(beta: Floats) -> float:
         misfit = -special.log_expit(np.where(y, 1, -1) * (x @ beta))
-        return float(weight @ misfit + ((beta - start) ** 2).sum())
+        return float(weight @ misfit + 3 * ((beta - start) ** 2).sum())
 
     beta = optimize.minimize(cost, start).x.round(3).tolist()
     judge = Judge(**dict(zip(Judge.model_fields, beta, strict=True)))

@@ -4,7 +4,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from birdsurvey.counting.birds import apportioned, edge_reach_px, judged, merge_edges, merge_fragments
+from birdsurvey.counting.birds import (
+    apportioned,
+    edge_reach_px,
+    judged,
+    merge_edges,
+    merge_fragments,
+)
 from birdsurvey.counting.canvas import cover
 from birdsurvey.counting.judge import probability
 from birdsurvey.counting.peaks import find_peaks

@@ -75,7 +75,8 @@ def test_masked_ground_has_no_birds_and_no_cells(counter, mask):
     left = np.zeros((560, 700), bool)
     left[:, :300] = True
     result = counted(counter, Scene.whole(PIXELS, **{mask: left}))
-    assert len(result.birds) == pytest.approx((TRUE[:, 0] < 300).sum(), abs=3)
+    # A bird that the mask cuts through may be placed on either side.
+    assert (TRUE[:, 0] < 291).sum() <= len(result.birds) <= (TRUE[:, 0] < 309).sum()
     assert result.birds["x"].max() < 300
     assert set(result.cells["x"]) == {0, 256}
 

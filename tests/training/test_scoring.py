@@ -66,7 +66,7 @@ def test_evaluate_prints_the_measures_of_each_set(tmp_path, capsys):
     with (tmp_path / "drawn/labels.csv").open("a") as file:
         file.write("\n0.png,1,1,2" * 10)
     with pytest.raises(SystemExit, match="0"):
-        main(["evaluate", data, "--audit", "10", "--json"])
+        main(["evaluate", data, "--audit", "30", "--json"])
     (scores,) = json.loads(capsys.readouterr().out)["sets"]
     assert [(each["image"], each["true"]) for each in scores["images"]] == [
         ("0.png", 35),
