@@ -16,7 +16,7 @@ FAINT = 0.25
 
 def edge_reach_px(size_px: Floats) -> Floats:
     """How far apart two cells may place one bird on the edge between them."""
-    return np.clip(0.3 * size_px, 2.5, 20)
+    return (0.3 * size_px).clip(2.5, 20)
 
 
 def tally(findings: Findings, card: Card, chance: Floats | None = None) -> Tally:
