@@ -65,7 +65,7 @@ class Counting(Parsed):
     )
     tile_size: int = option(
         1024,
-        "What the network sees at once. Changes speed and memory, never the count.",
+        "How much is counted at once. Changes speed and memory, never the count.",
         "PX",
         gt=0,
         le=8192,

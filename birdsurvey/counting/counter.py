@@ -33,6 +33,8 @@ from birdsurvey.models.networks import Networks, half_precision
 
 EMPTY_MASS = 0.1
 """DAM finds a cell empty when its map holds less than this."""
+LARGE_TRACE = 0.01
+"""A large bird may leave only this much at full scale, and still be clear at the second look."""
 INSIDE = slice(RIM_PX // MAP_PX, (RIM_PX + CELL_PX) // MAP_PX)
 
 
@@ -107,7 +109,7 @@ class Counter:
         weight = density * mask**2 + 1e-12
         size = ((weight * log_size).sum((1, 2)) / weight.sum((1, 2))).exp().cpu().numpy()
         mass = _sums(canvas, cells, maps[:, 0])
-        occupied = mass >= EMPTY_MASS
+        occupied = mass >= np.where(fuzzy.patch_level(size) == 2, LARGE_TRACE, EMPTY_MASS)
         given = np.array([scene.bird_px or np.nan for scene in canvas.scenes])
         given = given[canvas.places[cells, 0]]
         estimate = np.where(occupied, size, np.nan)

@@ -7,8 +7,8 @@ Floats = NDArray[np.float64]
 Terms = dict[str, tuple[float, float]]
 
 # Each term is a Gaussian membership, as (centre, sigma).
-SIZE: Terms = {"small": (2.0, 0.7), "average": (4.2, 0.7), "big": (6.4, 0.7)}
-"""Over log2 of the bird size in pixels. The terms cross at 8.6 and 39 px."""
+SIZE: Terms = {"small": (2.0, 0.7), "average": (4.2, 0.7), "big": (5.7, 0.7)}
+"""Over log2 of the bird size in pixels. The terms cross at 8.6 and 31 px."""
 POSITION: Terms = {"up": (0.0, 0.15), "middle": (0.5, 0.15), "down": (1.0, 0.15)}
 """Over the height in the frame, from 0 at the top to 1 at the bottom."""
 LEVEL: Terms = {"high-pred": (0.0, 0.3), "mid-pred": (1.0, 0.3), "low-pred": (2.0, 0.3)}

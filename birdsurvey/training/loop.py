@@ -70,7 +70,6 @@ class Learner:
         objective: Callable[[Batch], dict[str, Tensor]] = Objective(self.networks, recipe)
         if together:
             objective = nn.parallel.DistributedDataParallel(objective)
-        torch.set_flush_denormal(True)
         recent = []
         for batch in batches:
             torch.manual_seed(hash((recipe.seed, rank, self.step)) % 2**63)

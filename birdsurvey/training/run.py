@@ -61,6 +61,7 @@ def run(lesson: Lesson, seat: Seat, scratch: Path, checkpoint: Path | None) -> T
     """Train, from a checkpoint if there is one. Only the leader gets the result."""
     recipe, start, on_gpu = lesson.recipe, lesson.start, seat.device.type == "cuda"
     torch.set_num_threads(1 if on_gpu else seat.cpus)
+    torch.set_flush_denormal(True)  # Maps of nearly nothing would otherwise slow a CPU.
     seat.tell("Reading the images")
     taught = _sheets(lesson.taught, lesson, seat, scratch, recipe.lures and start is not None)
     learner = Learner(Networks.load(start) if start else new_networks(recipe), recipe, seat.device)

@@ -27,7 +27,7 @@ def variable(kind, universe, terms, name):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_inference_agrees_with_scikit_fuzzy():
-    size = variable(control.Antecedent, np.linspace(2, 6.4, 881), fuzzy.SIZE, "size")
+    size = variable(control.Antecedent, np.linspace(2, 5.7, 741), fuzzy.SIZE, "size")
     height = variable(control.Antecedent, np.linspace(0, 1, 501), fuzzy.POSITION, "height")
     level = variable(control.Consequent, np.linspace(-1, 3, 401), fuzzy.LEVEL, "level")
     names = list(fuzzy.LEVEL)

@@ -13,8 +13,10 @@ from birdsurvey.errors import UsageError
 from birdsurvey.models.file import ModelFile
 from birdsurvey.training.job import run_name
 from birdsurvey.training.loop import Report
+from birdsurvey.training.sheets import make_sheets
 from birdsurvey.training.train import Options, Training
 from tests.labelled import labelled_folder
+from tests.review import reviewing
 
 TINY = {"batch": 3, "crop_px": 64, "pretrained": False}
 
@@ -94,3 +96,15 @@ def test_a_wrong_option_is_refused_before_any_work(tmp_path, out, options, messa
     with pytest.raises(UsageError, match=message):
         Training([labelled_folder(tmp_path / "data")], tmp_path / out, options)
     assert (tmp_path / "old.safetensors").read_text() == "mine"
+
+
+def test_a_review_teaches_its_checked_plots_and_no_other_ground(tmp_path):
+    truth = reviewing.colony(tmp_path / "in")
+    reviewing.recount(tmp_path)
+    plots = reviewing.check(reviewing.opened(tmp_path / "out"), truth, 12).plots
+    options = Options(start="bundled")
+    lesson = Training([tmp_path / "out"], tmp_path / "site.safetensors", options).lesson
+    pieces = [each for labels in (*lesson.taught, *lesson.held) for each in labels.images]
+    sheets = make_sheets(pieces, tmp_path, 1)
+    assert sum(len(sheet.birds) for sheet in sheets) == plots["count"].sum()
+    assert sum(sheet.labelled_px for sheet in sheets) == (plots["width"] * plots["height"]).sum()
