@@ -12,6 +12,7 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from birdsurvey.models.fuzzy import patch_level
 from birdsurvey.training.drawing import plain_ground
 from birdsurvey.training.props import Props
 from birdsurvey.training.recipe import Recipe
@@ -55,6 +56,7 @@ class Crops(Dataset[Batch]):
         self.set_odds = _odds([self.mixture.weights.get(name, 1) for name in sets])
         self.area_odds = [_odds([s.labelled_px**0.5 for s in sheets]) for sheets in self.sets]
         self.bird_odds = [_odds([len(s.birds) ** 0.5 for s in sheets]) for sheets in self.sets]
+        self.large = [_has_large_birds(sheets) for sheets in self.sets]
         self.props = Props(self.sets, recipe, rank, loaders)
 
     def __getitem__(self, step: int) -> Batch:
@@ -100,6 +102,8 @@ class Crops(Dataset[Batch]):
             low = max(low * min(1, 35 / bird[2]), min(least, 1))
             high = max(min(high, most), low)
         scale = 1 if low <= 1 <= high and rng.random() < 0.3 else log_uniform(rng, low, high)
+        if self.mixture.halved and self.large[chosen] and rng.random() < self.mixture.halved:
+            scale /= 2
         size, half = np.array(sheet.pixels.shape[1::-1]), self.side / 2 / scale
         centre = bird[:2] + rng.uniform(-0.85, 0.85, 2) * half if on_bird else rng.random(2) * size
         if not on_bird and len(sheet.lures) and rng.random() < 0.7:
@@ -121,6 +125,12 @@ class Crops(Dataset[Batch]):
         file = sheet.mask_file
         mask = _warped(mapped(file), centre, linear, self.side) if file else None
         return Crop(_warped(sheet.pixels, centre, linear, self.side), birds, mask)
+
+
+def _has_large_birds(sheets: Sequence[Sheet]) -> bool:
+    """Whether cells of such birds, or of things a little larger, get a second look."""
+    sizes_px = np.concatenate([sheet.birds[:, 2] for sheet in sheets])
+    return bool(len(sizes_px) and patch_level(1.25 * np.median(sizes_px)) == 2)
 
 
 def _odds(weights: Sequence[float]) -> Floats:

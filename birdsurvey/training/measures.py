@@ -52,20 +52,29 @@ def xy_of(records: Records) -> Floats:
 
 
 def sized(images: Sequence[Floats], seen: Mapping[int, Records]) -> list[Floats]:
-    """The birds of a set's images, where each that has no size gets the usual one of its image.
+    """The birds of a set's images, where each that has no size gets the one that a model saw.
 
-    That is the size at which a model saw them: `seen` has its birds or peaks, by image index.
+    `seen` has the model's birds or peaks, by image index. A bird that it missed gets the usual size.
     """
-    readings = {}
+    readings = [np.full(len(birds), np.nan) for birds in images]
     for index, found in seen.items():
         if len(found) and len(images[index]):
             distance, nearest = KDTree(xy_of(found)).query(images[index][:, :2])
             size_px = found["size_px"][nearest]
-            readings[index] = size_px[distance < np.maximum(0.5 * size_px, 4)]
-    every = np.concatenate([[], *readings.values()])
-    usual = float(np.median(every)) if len(every) else AVERAGE_PX
-    own = {index: float(np.median(each)) for index, each in readings.items() if len(each) >= 5}
-    return [np.nan_to_num(birds, nan=own.get(index, usual)) for index, birds in enumerate(images)]
+            readings[index] = np.where(distance < np.maximum(0.5 * size_px, 4), size_px, np.nan)
+    overall, result = _usual(np.concatenate(readings), 1, AVERAGE_PX), []
+    for birds, reading in zip(images, readings, strict=True):
+        usual = _usual(reading, 5, overall)
+        guess = np.nan_to_num(reading, nan=usual).clip(usual / 1.6, usual * 1.6)
+        result.append(
+            np.column_stack([birds[:, :2], np.where(np.isnan(birds[:, 2]), guess, birds[:, 2])])
+        )
+    return result
+
+
+def _usual(sizes_px: Floats, least: int, otherwise: float) -> float:
+    known = sizes_px[~np.isnan(sizes_px)]
+    return float(np.median(known)) if len(known) >= least else otherwise
 
 
 def measures(outcomes: Sequence[Outcome]) -> dict[str, Any]:

@@ -38,6 +38,8 @@ class Mixture(Strict):
     """Birds are shown at sizes in this range."""
     zoom: float = Field(2, ge=1)
     """Crops are enlarged or reduced by up to this factor."""
+    halved: float = Field(0, ge=0, le=1)
+    """In a set of large birds, the share of crops at the half scale of DAM's second look."""
     drawn: float = Field(0.5, ge=0, le=1)
     """The share of crops with few birds that get a flock."""
     pasted: float = Field(0.2, ge=0, le=1)
@@ -80,18 +82,21 @@ class Recipe(Strict):
 
 
 ADAPTING: dict[str, Any] = {
-    "steps": 220,
+    "steps": 250,
     "batch": 8,
-    "crop_px": 192,
-    "learning_rate": 4e-4,
+    "crop_px": 128,
+    "learning_rate": 1e-3,
     "weight_decay": 0,
     "freeze_norms": True,
-    "mixture": {"on_birds": 0.5, "zoom": 1.25, "drawn": 0.15, "debris": 0.1, "colour": 0.35},
+    # With few birds, showing them often would teach that anything like them is one.
+    "losses": {"count": 0.3},
+    "mixture": {"on_birds": 0.2, "zoom": 1.25, "halved": 0.5, "colour": 0.3}
+    | {"drawn": 0.05, "debris": 0.1, "speckle": 0.03, "plain": 0.02},
     "hold_back": 0.2,
     "lures": True,
-    "checkpoint_steps": 100,
+    "checkpoint_steps": 125,
 }
-"""The defaults that differ when training starts from a model: a short, gentle run."""
+"""The defaults that differ when training starts from a model: a short run, close to the site."""
 
 
 def load_recipe(path: str | None, adapting: bool = False) -> Recipe:

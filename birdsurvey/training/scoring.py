@@ -72,7 +72,9 @@ def studied(sheets: Sequence[Sheet], model: ModelFile, device: str, lures: bool)
     birds = sized([sheet.birds for sheet in sheets], peaks)
     result = [replace(sheet, birds=each) for sheet, each in zip(sheets, birds, strict=True)]
     for index, found in peaks.items() if lures else ():
-        xy, true = xy_of(found[found["mass"] > 0.25]), birds[index]
+        # The stronger a lure, the more often it is listed, and so shown.
+        repeats = (6 * np.minimum(found["mass"], 1) * found["score"]).astype(int)
+        xy, true = xy_of(found.repeat(repeats)), birds[index]
         if len(true):
             distance, nearest = KDTree(true[:, :2]).query(xy)
             xy = xy[distance > 1.5 * true[nearest, 2]]

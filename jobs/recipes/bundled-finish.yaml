@@ -9,11 +9,16 @@ hold_back: 0
 lures: false
 checkpoint_steps: 2000
 seed: 1
+losses:
+  count: 0.05
 mixture:
   on_birds: 0.65
   zoom: 2
+  halved: 0
   drawn: 0.5
   debris: 0.3
+  speckle: 0.12
+  plain: 0.06
   colour: 1
   weights:
     penguins: 2.0
