@@ -81,10 +81,10 @@ def counted(data: Sequence[str]) -> dict[str, Images]:
         labels.name: [
             (image.birds, tally)
             for image, tally in zip(
-                labels.images, tallies_of(labels.images, Settings()), strict=True
+                labels.images, tallies_of(labels.images, Settings(), None), strict=True
             )
         ]
-        for labels in read_sets(data, None)
+        for labels in read_sets(data)
     }
 
 

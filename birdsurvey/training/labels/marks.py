@@ -44,17 +44,17 @@ class Album:
         self._masks = {_stem(f.name)[len(MASKS) :]: f for f in found if f.name.startswith(MASKS)}
         self._by_stem: dict[str, list[ImageFile]] = defaultdict(list)
         for file in self.files:
-            self._by_stem[posixpath.basename(_stem(_plain(file.name)))].append(file)
+            self._by_stem[posixpath.basename(_stem(plain(file.name)))].append(file)
         self.image = cache(self._image)
 
     def find(self, name: str, where: str, suffix: bool = True) -> ImageFile:
         """The image whose path ends most like `name`, which may come from another computer."""
-        parts = _plain(name).split("/")
+        parts = plain(name).split("/")
         candidates = self._by_stem.get(_stem(parts[-1]) if suffix else parts[-1], [])
         # Spreadsheets often list images without their ending.
         if suffix and parts[-1] in self._by_stem:
             return self.find(name, where, suffix=False)
-        likeness = [_likeness(parts, _plain(file.name), suffix) for file in candidates]
+        likeness = [_likeness(parts, plain(file.name), suffix) for file in candidates]
         best = [file for file, n in zip(candidates, likeness, strict=True) if n == max(likeness)]
         if not best or not max(likeness)[0]:
             raise UsageError(
@@ -86,7 +86,8 @@ def text_of(path: str) -> str:
         raise UsageError(f"{path}: this is not UTF-8 text. Save it again as UTF-8.") from error
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
+    """A name without the differences that computers and spreadsheets bring to it."""
     return unicodedata.normalize("NFC", name).strip().replace("\\", "/").casefold()
 
 
@@ -95,7 +96,7 @@ def _stem(name: str) -> str:
 
 
 def _key(name: str) -> str:
-    return posixpath.basename(_stem(_plain(name)))
+    return posixpath.basename(_stem(plain(name)))
 
 
 def _likeness(parts: list[str], path: str, suffix: bool) -> tuple[int, bool]:

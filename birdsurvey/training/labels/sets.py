@@ -17,7 +17,7 @@ from birdsurvey.errors import UsageError
 from birdsurvey.imagery import Image, Polygons, read_polygons
 from birdsurvey.imagery.place import Geometry
 from birdsurvey.training.labels import gis, tables, tools
-from birdsurvey.training.labels.marks import Album, Mark
+from birdsurvey.training.labels.marks import Album, Mark, plain
 from birdsurvey.training.sprites import Floats
 
 log = logging.getLogger(__name__)
@@ -144,8 +144,8 @@ def _label_files(album: Album, files: list[str]) -> list[str]:
 def _chosen(labels: dict[str, int], classes: Sequence[str], paths: list[str]) -> set[str] | None:
     """The classes that are birds, in lower case. None means all."""
     present, wanted = (
-        {label.casefold() for label in labels},
-        {c.strip().casefold() for c in classes},
+        {plain(label) for label in labels},
+        {plain(c) for c in classes},
     )
     listing = ", ".join(f"{label or 'no class'} ({n:,})" for label, n in sorted(labels.items()))
     if unknown := wanted - present:
@@ -171,7 +171,7 @@ def _images(
     labelled, guessed = [], []
     for image in images:
         points = [_checked(mark, image) for mark in by_image[image.name] if not np.isnan(mark.x)]
-        birds = _rows([m for m in points if chosen is None or m.label.casefold() in chosen])
+        birds = _rows([m for m in points if chosen is None or plain(m.label) in chosen])
         ground = None
         if polygons:
             ground = gis.declared_ground(polygons, image)
