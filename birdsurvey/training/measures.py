@@ -54,7 +54,7 @@ def xy_of(records: Records) -> Floats:
 def sized(images: Sequence[Floats], seen: Mapping[int, Records]) -> list[Floats]:
     """The birds of a set's images, where each that has no size gets the one that a model saw.
 
-    `seen` has the model's birds or peaks, by image index. A bird that it missed gets the usual size.
+    `seen` has the model's birds or peaks, by image index. One that it missed gets the usual size.
     """
     readings = [np.full(len(birds), np.nan) for birds in images]
     for index, found in seen.items():
