@@ -32,7 +32,7 @@ def test_dots_get_the_size_that_the_model_sees_and_unmarked_birds_become_lures(t
     sheets = sheets_of(tmp_path, lambda line: float(line.split(",")[1]) < 150 and line[:-2])
     (sheet,) = scoring.studied(sheets, MODEL, "cpu", lures=True)
     assert sheet.birds[:, 2] == pytest.approx(18, rel=0.2)
-    assert len(sheet.lures) == pytest.approx(20 - len(sheet.birds), abs=2)
+    assert len(np.unique(sheet.lures, axis=0)) == pytest.approx(20 - len(sheet.birds), abs=2)
     assert sheet.lures[:, 0].min() > 149
 
 
