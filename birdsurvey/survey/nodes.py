@@ -69,6 +69,7 @@ def grow_to(resource: str, amount: int) -> bool:
     if present >= amount or not autoscales():
         return present >= amount
     log.info("Asking the cluster for %d %s.", amount, resource)
+    time.sleep(0.5)  # Ray hears a little late of what an actor or a request has just given back.
     busy = present - ray.available_resources().get(resource, 0)
     request = ray.util.placement_group([{resource: 1}] * math.ceil(amount - busy))
     deadline = time.monotonic() + _SILENT_AUTOSCALER_SECONDS
@@ -82,6 +83,9 @@ def grow_to(resource: str, amount: int) -> bool:
             if not state.ListFields() and time.monotonic() > deadline:
                 return False
             time.sleep(0.25)
-        return True
+            # What was busy may have come free, so that the request was met with no new node.
+            if ray.util.placement_group_table(request)["state"] == "CREATED":
+                break
     finally:
         ray.util.remove_placement_group(request)
+    return grow_to(resource, amount)
