@@ -3,8 +3,9 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+import psutil
 import pytest
 import ray
 from ray.cluster_utils import Cluster
@@ -90,8 +91,12 @@ def test_a_killed_actor_changes_no_bird(mosaic, tmp_path):
 def test_a_killed_node_changes_no_bird(nodes, mosaic, tmp_path):
     doomed = nodes.add_node(num_cpus=0, num_gpus=1)
     with held(mosaic, tmp_path) as begun:
-        begun(lambda scenes: doomed.node_id in {scene["node"] for scene in scenes})
+        scenes = begun(lambda scenes: doomed.node_id in {scene["node"] for scene in scenes})
+        actor = psutil.Process(next(s["pid"] for s in scenes if s["node"] == doomed.node_id))
         nodes.remove_node(doomed, allow_graceful=False)
+        # An actor outlives its node by a moment, in which it could finish its blocks.
+        with suppress(psutil.NoSuchProcess):
+            actor.kill()
 
     assert work(tmp_path).worker_deaths >= 1
 
