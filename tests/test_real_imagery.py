@@ -14,7 +14,7 @@ def test_the_large_chinstrap_colonies_have_a_bird_for_each_one_that_people_count
         shared / "orthomosaic/chinstrap.tif", tmp_path / "out", areas=colonies
     )
     large = survey.areas[survey.areas["Count1"] > 50]
-    # Their counts match the birds that lie down; the model also finds those that stand.
+    # Their counts seem to be of nests; the model also finds the birds that stand.
     assert (large["count"] / large["Count1"]).between(1, 1.45).tolist() == [True, True]
 
 
