@@ -1,7 +1,6 @@
 """From one image's peaks to whole birds. Importing this does not load torch."""
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 
 from birdsurvey.counting.judge import Floats, probability
@@ -12,6 +11,7 @@ Indices = NDArray[np.int64]
 FRAGMENT_REACH, ONE_BIRD = 0.9, 1.3
 FAINT = 0.25
 """Where there is no judge, a peak with less mass is haze."""
+_STRIP_PX, _BEYOND_PX = 64, 1 << 26
 
 
 def edge_reach_px(size_px: Floats) -> Floats:
@@ -32,7 +32,7 @@ def tally(findings: Findings, card: Card, chance: Floats | None = None) -> Tally
         birds = _split(peaks, *judged(peaks, card.decisions, chance))
     else:
         birds = _split(peaks, *apportioned(peaks))
-    birds = birds[np.lexsort((birds["x"], birds["y"]))]
+    birds = birds.take(np.argsort(birds["y"] + 1j * birds["x"], kind="stable"))  # by y, then x
     home = np.searchsorted(keys, _key(birds["x"], birds["y"]))
     counts = np.bincount(home, minlength=len(cells))
     return Tally(birds, cells, counts, _scaled(findings.density, cells, counts, birds, home))
@@ -45,14 +45,17 @@ def whole_peaks(findings: Findings) -> Records:
 
 def merge_fragments(peaks: Records) -> Records:
     """Joins peaks that lie within a bird's size and together weigh about one bird."""
-    peaks = peaks[np.argsort(-peaks["mass"], kind="stable")]
+    peaks = peaks.copy()
     xy, mass = np.column_stack([peaks["x"], peaks["y"]]), peaks["mass"]
     reach = FRAGMENT_REACH * peaks["size_px"]
     light = np.flatnonzero(mass < ONE_BIRD / 2)
-    heavier, lighter = _pairs(xy, xy[light], reach * (mass < ONE_BIRD))
+    heavier, lighter = _pairs(xy, xy[light], reach)
     lighter = light[lighter]
-    order = np.lexsort((lighter, heavier))
-    order = order[heavier[order] < lighter[order]]
+    # Masses only grow, so a pair that is too heavy now will stay so.
+    ahead = (mass[heavier] > mass[lighter]) | (mass[heavier] == mass[lighter]) & (heavier < lighter)
+    may_join = ahead & (mass[heavier] + mass[lighter] < ONE_BIRD)
+    heavier, lighter = heavier[may_join], lighter[may_join]
+    order = np.lexsort((lighter, -mass[lighter], heavier, -mass[heavier]))
     for body, part in zip(heavier[order].tolist(), lighter[order].tolist(), strict=True):
         if mass[body] and mass[body] + mass[part] < ONE_BIRD:
             mass[body] += mass[part]
@@ -62,7 +65,8 @@ def merge_fragments(peaks: Records) -> Records:
 
 def merge_edges(peaks: Records) -> Records:
     """Each peak once, although up to four cells report one that lies on their edges."""
-    peaks = peaks[np.lexsort((peaks["x"], peaks["y"], _key(peaks["cell_x"], peaks["cell_y"])))]
+    # Each cell's peaks come in one order, however the cells were batched.
+    peaks = peaks.take(np.argsort(_key(peaks["cell_x"], peaks["cell_y"]), kind="stable"))
     seen_from, reach = _key(peaks["cell_x"], peaks["cell_y"]), edge_reach_px(peaks["size_px"])
     keep = seen_from == _key(peaks["x"], peaks["y"])
     xy = np.column_stack([peaks["x"], peaks["y"]])
@@ -108,8 +112,8 @@ def apportioned(peaks: Records) -> tuple[Indices, Floats]:
 
 def _split(peaks: Records, counts: Indices, chance: Floats) -> Records:
     """Birds. Those that share a peak stand along its long axis, within its cell."""
-    each, among = np.repeat(peaks, counts), np.repeat(counts, counts)
-    rank = np.arange(len(each)) - np.repeat(np.cumsum(counts) - counts, counts)
+    peak, rank = _ranges(np.zeros_like(counts), counts)
+    each, among = peaks.take(peak), counts[peak]
     along = (2 * rank + 1 - among) / among * 1.5
     birds = np.empty(len(each), BIRD)
     for axis in "xy":
@@ -119,7 +123,7 @@ def _split(peaks: Records, counts: Indices, chance: Floats) -> Records:
             np.clip(each[axis] + along * each[f"spread_{axis}"], start, start + CELL_PX - 0.5),
             each[axis],
         )
-    birds["size_px"], birds["score"] = each["size_px"], np.repeat(chance, counts)
+    birds["size_px"], birds["score"] = each["size_px"], chance[peak]
     return birds
 
 
@@ -148,7 +152,24 @@ def _key(x: NDArray[np.number], y: NDArray[np.number]) -> Indices:
 
 
 def _pairs(centres: NDArray[np.float64], others: NDArray[np.float64], reach: Floats) -> Indices:
-    """Two rows of indices: each centre, and each of the others within its reach."""
-    # A KD-tree would do too, but importing scipy takes longer than counting a photo.
-    tree = shapely.STRtree(shapely.points(others))
-    return np.asarray(tree.query(shapely.points(centres), "dwithin", reach))
+    """Two rows of indices: each centre, and each of the others within its reach.
+
+    Importing scipy's KD-tree takes longer than counting a photo, so this searches sorted strips.
+    """
+    keys = others[:, 1] // _STRIP_PX * _BEYOND_PX + others[:, 0]
+    order = np.argsort(keys, kind="stable")
+    top, bottom = ((centres[:, 1] + each) // _STRIP_PX for each in (-reach, reach))
+    centre, strip = _ranges(top.astype(np.int64), bottom.astype(np.int64) + 1)
+    middle = strip * _BEYOND_PX + centres[centre, 0]
+    search, at = _ranges(
+        *np.searchsorted(keys[order], [middle - reach[centre] - 1, middle + reach[centre] + 1])
+    )
+    pairs = np.stack([centre[search], order[at]])
+    return pairs[:, np.hypot(*(centres[pairs[0]] - others[pairs[1]]).T) <= reach[pairs[0]]]
+
+
+def _ranges(starts: Indices, ends: Indices) -> tuple[Indices, Indices]:
+    """Every number of some ranges, in a second row, below the index of its range."""
+    lengths = ends - starts
+    index = np.repeat(np.arange(len(starts)), lengths)
+    return index, np.arange(len(index)) + (ends - np.cumsum(lengths))[index]

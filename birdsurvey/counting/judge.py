@@ -53,14 +53,19 @@ def _around(axes: list[Floats], values: list[Floats]) -> list[Floats]:
     corners of a sparse grid and read back, so the time grows in step with their number.
     """
     fraction, whole = np.modf(np.stack(axes).clip(0))
-    corners = np.array(list(product((0, 1), repeat=len(axes))))[..., None]
-    weight = np.where(corners, fraction, 1 - fraction).prod(1)
+    corners = np.array(list(product((0, 1), repeat=len(axes))))
+    sides = np.stack([1 - fraction, fraction], 1)
+    weights = [sides[range(len(axes)), corner].prod(0) for corner in corners]
     shape = whole.max(1, initial=0).astype(np.int64) + 2
-    keys = np.ravel_multi_index(tuple((whole.astype(np.int64) + corners).swapaxes(0, 1)), shape)
-    _, node = np.unique(keys, return_inverse=True)
+    keys = np.ravel_multi_index(tuple(whole.astype(np.int64)), shape)
+    boxes, box = np.unique(keys, return_inverse=True)
+    steps = np.ravel_multi_index(tuple(corners.T), shape)
+    _, nodes = np.unique(steps[:, None] + boxes, return_inverse=True)
+    own_weight = sum(weight**2 for weight in weights)
     sums = []
     for value in values:
-        grid = np.bincount(node.ravel(), (weight * value).ravel())
-        others = ((grid[node] - weight * value) * weight).sum(0)
-        sums.append(np.maximum(others, 0) * 1.5 ** len(axes))
+        spread = [np.bincount(box, weight * value) for weight in weights]
+        grid = np.bincount(nodes.ravel(), np.ravel(spread))[nodes]
+        every = sum(at[box] * weight for at, weight in zip(grid, weights, strict=True))
+        sums.append(np.maximum(every - own_weight * value, 0) * 1.5 ** len(axes))
     return sums
