@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from birdsurvey.counting.scene import CELL, CELL_PX, MARGIN_PX, QUAD_PX, Records, Scene
-from birdsurvey.models.networks import GREY
+from birdsurvey.models.layers import GREY
 
 Indices = NDArray[np.int64]
 QUAD = QUAD_PX // CELL_PX

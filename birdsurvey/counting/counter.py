@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from birdsurvey.counting.birds import edge_reach_px
 from birdsurvey.counting.canvas import Canvas, Indices
+from birdsurvey.counting.engine import Engine
 from birdsurvey.counting.looks import RIM_PX, Look, ccnn_look, dam_look, scout_look
 from birdsurvey.counting.peaks import HAZE, find_peaks
 from birdsurvey.counting.scene import (
@@ -20,7 +21,6 @@ from birdsurvey.counting.scene import (
     DENSITY,
     DENSITY_PX,
     PEAK,
-    QUAD_PX,
     Findings,
     Method,
     Records,
@@ -29,7 +29,7 @@ from birdsurvey.counting.scene import (
 from birdsurvey.models import fuzzy
 from birdsurvey.models.dam import MAP_PX
 from birdsurvey.models.file import ModelFile
-from birdsurvey.models.networks import Networks, half_precision
+from birdsurvey.models.networks import Networks
 
 EMPTY_MASS = 0.1
 """DAM finds a cell empty when its map holds less than this."""
@@ -39,16 +39,19 @@ INSIDE = slice(RIM_PX // MAP_PX, (RIM_PX + CELL_PX) // MAP_PX)
 
 
 class Counter:
-    """Counts scenes on one device. `seconds` adds up the time of each stage."""
+    """Counts scenes on one device, for any number of threads. `seconds` adds up each stage."""
 
     def __init__(
-        self, model: ModelFile, method: Method = "both", device: str = "cpu", tile_px: int = 1024
+        self,
+        model: ModelFile,
+        method: Method = "both",
+        device: str = "cpu",
+        tile_px: int = 1024,
+        threads: int = 1,
     ) -> None:
         self.card, self.method, self.device = model.card, method, torch.device(device)
-        self.dtype = half_precision(self.device) or torch.float32
-        self.networks = Networks.load(model).frozen(self.device, self.dtype)
-        # A CPU is fastest while a batch fits its cache, and a GPU when it is kept full.
-        self.batch_px = tile_px**2 * 16 if self.device.type == "cuda" else tile_px**2 // 4
+        self.engine = Engine(model.card, device, tile_px, threads)
+        self.networks = Networks.load(model).frozen(model.card, self.device, self.engine.dtype)
         self.seconds: dict[str, float] = defaultdict(float)
 
     def count(self, scenes: Sequence[Scene]) -> list[Findings]:
@@ -56,12 +59,11 @@ class Counter:
         if not scenes:
             return []
         try:
-            with torch.inference_mode():
+            with self.engine.working():
                 return self._count(scenes)
         except (MemoryError, RuntimeError) as error:
-            if not _out_of_memory(error) or (self.batch_px <= QUAD_PX**2 and len(scenes) == 1):
+            if not _out_of_memory(error) or not (self.engine.shrink() or len(scenes) > 1):
                 raise
-        self.batch_px = max(self.batch_px // 2, QUAD_PX**2)
         half = len(scenes) // 2
         return self.count(scenes[:half]) + self.count(scenes[half:])
 
@@ -155,7 +157,7 @@ class Counter:
     def _peaks(self, canvas: Canvas, cells: Indices, maps: Tensor) -> tuple[Records, Indices]:
         """The peaks in and just around each cell, and the cell that saw each."""
         bird_px = np.nan_to_num(canvas.cells["bird_px"][cells], nan=fuzzy.AVERAGE_PX)
-        step = max(1, 4 * self.batch_px // CELL_PX**2)
+        step = max(1, 4 * self.engine.batch_px // CELL_PX**2)
         parts, owners = [], []
         for start in range(0, len(cells), step):
             part = slice(start, start + step)
@@ -172,7 +174,7 @@ class Counter:
         return peaks[near], owner[near]
 
     def _look(self, look: Look, canvas: Canvas, cells: Indices) -> Tensor:
-        return look.at(canvas, cells, self.batch_px, self.dtype)
+        return look.at(canvas, cells, self.engine)
 
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from birdsurvey.counting.canvas import Canvas, Indices, cover
+from birdsurvey.counting.canvas import Canvas, Indices, Windows, cover
+from birdsurvey.counting.engine import Engine
 from birdsurvey.counting.scene import CELL_PX
 from birdsurvey.models.ccnn import Ccnn
 from birdsurvey.models.dam import MAP_PX, Dam
@@ -29,25 +31,27 @@ class Look:
     scale: float = 1
     whole_quads: bool = False
 
-    def at(self, canvas: Canvas, cells: Indices, batch_px: int, dtype: torch.dtype) -> Tensor:
+    def at(self, canvas: Canvas, cells: Indices, engine: Engine) -> Tensor:
         """The maps of one or more cells with their rims: cells × channels × side × side."""
         side, step = (CELL_PX + 2 * RIM_PX) // self.map_px, CELL_PX // self.map_px
         trim = (self.margin_px - RIM_PX) // self.map_px
-        found: Tensor | None = None
-        for windows in cover(canvas.places[cells], self.whole_quads):
-            size = batch_px / (windows.rows * windows.columns * (CELL_PX * max(self.scale, 1)) ** 2)
-            for batch in windows.batches(max(1, int(size))):
-                pixels = canvas.cut(batch, self.margin_px)
-                maps = self.maps(normalised(_filled(pixels, max(1, int(size))), dtype))
-                maps = maps[: len(pixels), :, trim:, trim:]
-                squares = maps.unfold(2, side, step).unfold(3, side, step)
-                if found is None:
-                    # The extra, last row takes the cells that were not asked for.
-                    found = maps.new_empty(len(cells) + 1, maps.shape[1], side, side)
-                members = torch.from_numpy(batch.members).to(maps.device, non_blocking=True)
-                found[members.flatten()] = squares.permute(0, 2, 3, 1, 4, 5).flatten(0, 2)
-        assert found is not None
-        return found[:-1]
+
+        def most(windows: Windows) -> int:
+            window_px = windows.rows * windows.columns * (CELL_PX * max(self.scale, 1)) ** 2
+            return max(1, int(engine.batch_px / window_px))
+
+        def squares(batch: Windows) -> Tensor:
+            pixels = canvas.cut(batch, self.margin_px)
+            maps = self.maps(normalised(_filled(pixels, most(batch)), engine.dtype))
+            cut = maps[: len(pixels), :, trim:, trim:].unfold(2, side, step).unfold(3, side, step)
+            return cut.permute(0, 2, 3, 1, 4, 5).flatten(0, 2)
+
+        shapes = cover(canvas.places[cells], self.whole_quads)
+        batches = [batch for windows in shapes for batch in windows.batches(most(windows))]
+        found = torch.cat(list(engine.map(squares, batches)))
+        members = np.concatenate([batch.members.ravel() for batch in batches])
+        # Cells that were not asked for are -1, and sort first.
+        return found[torch.from_numpy(members.argsort()[-len(cells) :]).to(found.device)]
 
 
 def scout_look(scout: Scout) -> Look:

@@ -6,9 +6,8 @@ They are spelt out here because importing torchvision or timm takes longer than 
 import re
 
 from torch import Tensor, nn
-from torch.nn import functional
 
-from birdsurvey.models.layers import ConvNorm
+from birdsurvey.models.layers import ConvNorm, MaxPool
 
 
 class Residual(nn.Module):
@@ -17,14 +16,14 @@ class Residual(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int, dilation: int) -> None:
         super().__init__()
         self.first = ConvNorm(inputs, outputs, stride=stride, dilation=dilation)
-        self.second = ConvNorm(outputs, outputs, dilation=dilation, relu=False)
+        self.second = ConvNorm(outputs, outputs, dilation=dilation)
         self.skip = (
             nn.Identity() if inputs == outputs else ConvNorm(inputs, outputs, 1, stride, relu=False)
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = self.second(self.first(x))
-        return y.add_(self.skip(x)).relu_()
+        y: Tensor = self.second(self.first(x), self.skip(x))
+        return y
 
 
 class ResNet18(nn.Module):
@@ -36,6 +35,7 @@ class ResNet18(nn.Module):
     def __init__(self, stages: int) -> None:
         super().__init__()
         self.stem = ConvNorm(3, 64, 7, 2)
+        self.pool = MaxPool(3)
         self.stages = nn.ModuleList(
             nn.Sequential(Residual(a, b, stride, dilation), Residual(b, b, 1, dilation))
             for a, b, stride, dilation in self.STAGES[:stages]
@@ -44,7 +44,7 @@ class ResNet18(nn.Module):
     def forward(self, x: Tensor) -> list[Tensor]:
         """The outputs of the stem, at stride 2, and of each stage."""
         outputs = [self.stem(x)]
-        x = functional.max_pool2d(outputs[0], 3, 2, 1)
+        x = self.pool(outputs[0])
         for stage in self.stages:
             x = stage(x)
             outputs.append(x)

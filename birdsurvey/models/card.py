@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 FORMAT = 1
 
 Trunk = Literal["light", "csrnet", "can", "pennet"]
+Range = tuple[float, float]
+Ranges = dict[str, tuple[Range, ...]]
 
 
 class Strict(BaseModel):
@@ -82,5 +84,7 @@ class Card(Strict):
     name: str = "unnamed"
     architecture: Architecture = Architecture()
     decisions: Decisions = Decisions()
+    ranges: Ranges = {}
+    """For int8, the range of each layer's inputs and output. Without them, a CPU uses floats."""
     training: dict[str, JsonValue] = {}
     """The recipe, the data and the held-back scores, for the record."""

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from birdsurvey.models.layers import ConvNorm, head
+from birdsurvey.models.layers import ConvNorm, Head, MaxPool
 
 INPUT_PX = 72
 """A patch is resized to this."""
@@ -19,13 +19,13 @@ class Ccnn(nn.Module):
         self.sigma_px = patch_px / 24
         self.layers = nn.Sequential(
             ConvNorm(3, 32, 7),
-            nn.MaxPool2d(2),
+            MaxPool(),
             ConvNorm(32, 32, 7),
-            nn.MaxPool2d(2),
+            MaxPool(),
             ConvNorm(32, 64, 5),
             ConvNorm(64, 1000, 1),
             ConvNorm(1000, 400, 1),
-            head(400, 1, -5),
+            Head(400, 1, -5),
         )
 
     def forward(self, x: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from birdsurvey.models.card import Architecture
 from birdsurvey.models.fuzzy import AVERAGE_PX
-from birdsurvey.models.layers import ConvNorm, head
+from birdsurvey.models.layers import ConvNorm, Head, JoinedConvNorm
 from birdsurvey.models.trunks import TRUNKS
 
 MAP_PX = 2
@@ -39,7 +39,7 @@ class Dam(nn.Module):
         pixels = self.spread**2
 
         def decoder(start: float) -> nn.Module:
-            return nn.Sequential(trunk.decoder(), head(trunk.decoder_channels[-1], pixels, start))
+            return nn.Sequential(trunk.decoder(), Head(trunk.decoder_channels[-1], pixels, start))
 
         self.mask = decoder(-4) if architecture.strong else None
         self.intermediate = decoder(-1) if architecture.strong else None
@@ -47,13 +47,13 @@ class Dam(nn.Module):
         self.attention = None
         if architecture.strong and architecture.weak:
             self.attention = nn.Sequential(
-                ConvNorm(trunk.channels + 2 * pixels, 16, 1),
+                JoinedConvNorm(trunk.channels, 2 * pixels, 16),
                 ConvNorm(16, 16),
                 ConvNorm(16, 16),
-                head(16, 2, 0),
+                Head(16, 2, 0),
             )
         self.size = nn.Sequential(
-            ConvNorm(trunk.channels, 24, 1), head(24, 1, math.log(AVERAGE_PX))
+            ConvNorm(trunk.channels, 24, 1), Head(24, 1, math.log(AVERAGE_PX))
         )
 
     def forward(self, x: Tensor) -> Maps:
@@ -67,9 +67,10 @@ class Dam(nn.Module):
         density = weak if strong is None else strong
         assert density is not None
         if self.attention is not None and strong is not None and weak is not None:
-            both = (torch.cat([strong, weak], 1) / UNIT).to(features.dtype)
-            shares = self.attention(torch.cat([features, both], 1)).float().softmax(1)
-            density = shares[:, :1] * strong + shares[:, 1:] * weak
+            joined = self.attention[0](features, torch.cat([strong, weak], 1) / UNIT)
+            for_strong, for_weak = self.attention[1:](joined).float().split(1, 1)
+            # The softmax of two.
+            density = weak.lerp(strong, (for_strong - for_weak).sigmoid())
         log_size = functional.interpolate(self.size(features).float(), scale_factor=self.spread)
         parts = [
             None if part is None else functional.pixel_shuffle(part, self.spread)

@@ -6,15 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from birdsurvey.models import int8
 from birdsurvey.models.card import Architecture, Card
 from birdsurvey.models.ccnn import Ccnn
 from birdsurvey.models.dam import Dam
 from birdsurvey.models.file import ModelFile
-from birdsurvey.models.layers import ConvNorm
+from birdsurvey.models.layers import GREY, GREY_SPREAD, ConvNorm
 from birdsurvey.models.scout import Scout
-
-GREY = 116
-"""Stands in for pixels with no data. The networks see it as 0, the same as their own padding."""
 
 
 class Networks(nn.Module):
@@ -45,16 +43,27 @@ class Networks(nn.Module):
         assert isinstance(ccnn, Ccnn)
         return ccnn
 
-    def frozen(self, device: torch.device, dtype: torch.dtype) -> Self:
+    def frozen(self, card: Card, device: torch.device, dtype: torch.dtype) -> Self:
         """These networks, made ready to count and no longer able to learn."""
         for module in self.eval().modules():
             if isinstance(module, ConvNorm):
                 module.fold()
-        return self.requires_grad_(False).channels_last().to(device, dtype)
+        self.requires_grad_(False)
+        if dtype != torch.uint8:
+            return self.channels_last().to(device, dtype)
+        int8.convert(self, card.ranges)
+        return self
 
     def channels_last(self) -> Self:
         """These networks, in the memory layout that convolutions are fastest in."""
         return self.to(memory_format=torch.channels_last)
+
+
+def counting_type(card: Card, device: torch.device) -> torch.dtype:
+    """The fastest type that a model can count in on a device."""
+    if card.ranges and int8.runs_on(device):
+        return torch.uint8
+    return half_precision(device) or torch.float32
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:
@@ -66,7 +75,9 @@ def half_precision(device: torch.device) -> torch.dtype | None:
 
 def normalised(pixels: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """Values of 0 to 255, as the networks take them."""
-    return pixels.to(dtype, copy=True).sub_(GREY).div_(58)
+    if dtype == torch.uint8:
+        return pixels
+    return pixels.to(dtype, copy=True).sub_(GREY).div_(GREY_SPREAD)
 
 
 def rescaled(x: Tensor, scale: float) -> Tensor:
@@ -74,5 +85,6 @@ def rescaled(x: Tensor, scale: float) -> Tensor:
     if scale == 1:
         return x
     size = [round(side * scale) for side in x.shape[-2:]]
-    smooth = functional.interpolate(x.float(), size, mode="bilinear", antialias=scale < 1)
+    exact = x if x.dtype == torch.uint8 else x.float()
+    smooth = functional.interpolate(exact, size, mode="bilinear", antialias=scale < 1)
     return smooth.to(x.dtype, memory_format=torch.channels_last)

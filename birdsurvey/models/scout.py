@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from birdsurvey.models.layers import ConvNorm, head
+from birdsurvey.models.layers import ConvNorm, Head
 
 SCOUT_PX = 32
 """The scout gives one logit for each square of this side: does it hold a bird?"""
@@ -19,5 +19,5 @@ class Scout(nn.Sequential):
             ConvNorm(80, 80),
             ConvNorm(80, 128, stride=2),
             ConvNorm(128, 128),
-            head(128, 1, -3),
+            Head(128, 1, -3),
         )

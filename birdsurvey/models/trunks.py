@@ -42,10 +42,10 @@ class Light(Trunk):
         self.fine = ConvNorm(64, self.channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        stem, *stages = self.backbone(x)
-        fine, middle, coarse = (conv(each) for conv, each in zip(self.lateral, stages, strict=True))
-        middle = self.middle(middle + enlarged(coarse, middle))
-        features: Tensor = self.fine(fine + self.detail(stem) + enlarged(middle, fine))
+        stem, fine, middle, coarse = self.backbone(x)
+        from_fine, from_middle, from_coarse = self.lateral
+        middle = self.middle(from_middle(middle, enlarged(from_coarse(coarse), middle)))
+        features: Tensor = self.fine(from_fine(fine, self.detail(stem, enlarged(middle, fine))))
         return features
 
 

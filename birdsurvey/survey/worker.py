@@ -5,6 +5,7 @@ Several blocks may be in one worker at once, so that one is read while another i
 
 import collections
 import sys
+import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -53,16 +54,17 @@ class Network:
 
             from birdsurvey.counting.counter import Counter
 
+        torch.set_num_threads(1)  # The worker's own threads fill the cores.
         gpu = gpu and torch.cuda.is_available()
         if self.needs_gpu and not gpu:
             raise ClusterError(
                 "--device cuda: PyTorch finds no GPU that it can use. Install its CUDA build "
                 "and NVIDIA's driver, or leave --device out."
             )
-        # Beside a GPU, most of the cores are for decoding.
-        torch.set_num_threads(min(threads, 4 if gpu else 8))
-        counter = Counter(self.model, self.method, "cuda" if gpu else "cpu", self.tile_px)
-        return counter, torch.cuda.get_device_name() if gpu else "cpu"
+        if gpu:
+            counter = Counter(self.model, self.method, "cuda", self.tile_px)
+            return counter, torch.cuda.get_device_name()
+        return Counter(self.model, self.method, "cpu", self.tile_px, threads), "cpu"
 
 
 @dataclass
@@ -86,15 +88,17 @@ Read = list[tuple[Scene, Any, Records]]
 
 class Worker:
     def __init__(self, network: Network, parts: str, gpu: bool, threads: int) -> None:
-        self._network, self._parts = network, parts
+        self._network, self._parts, self._threads = network, parts, threads
         self._batch_pixels = CPU_BATCH_PIXELS
         self._readers = ThreadPoolExecutor(threads, "read")
         # A read from S3 spends most of its time waiting.
         self._fetchers = ThreadPoolExecutor(3 * threads, "fetch")
-        # One thread owns the device. Loading is its first task, so reading starts meanwhile.
-        self._device = ThreadPoolExecutor(1, "count")
+        # Two threads drive the device, so that it works while one of them is between stages.
+        # Loading is their first task, so reading starts meanwhile.
+        self._device = ThreadPoolExecutor(2, "count")
         self._loaded = self._device.submit(self._load, gpu, threads)
         self._counter_seconds: dict[str, float] = {}
+        self._clock = threading.Lock()
 
     def ready(self, needed: list[str]) -> None:
         """Returns once this worker runs, and sees the same files as the driver."""
@@ -121,6 +125,8 @@ class Worker:
     def close(self) -> None:
         for threads in (self._readers, self._fetchers, self._device):
             threads.shutdown(wait=False, cancel_futures=True)
+        if self._loaded.done() and (torch := sys.modules.get("torch")):
+            torch.set_num_threads(self._threads)  # The calling program may use torch too.
 
     def _load(self, gpu: bool, threads: int) -> tuple[Counts, str]:
         counter, device = self._network.load(gpu, threads)
@@ -221,9 +227,10 @@ class Worker:
     def _run(self, scenes: list[Scene], receipt: Receipt) -> list[Findings]:
         counter, receipt.device = self._loaded.result()
         findings = counter.count(scenes)
-        for stage, seconds in counter.seconds.items():
-            receipt.seconds[stage] += seconds - self._counter_seconds.get(stage, 0)
-        self._counter_seconds = dict(counter.seconds)
+        with self._clock:
+            before, self._counter_seconds = self._counter_seconds, dict(counter.seconds)
+            for stage, seconds in self._counter_seconds.items():
+                receipt.seconds[stage] += seconds - before.get(stage, 0)
         if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
             receipt.peak_gpu_bytes = torch.cuda.max_memory_allocated()
         return findings

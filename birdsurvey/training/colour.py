@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from birdsurvey.models.networks import GREY, normalised
+from birdsurvey.models.layers import GREY
+from birdsurvey.models.networks import normalised
 from birdsurvey.training.sheets import UNLABELLED
 
 

@@ -16,6 +16,7 @@ from birdsurvey.training import scoring
 from birdsurvey.training.fitting import fitted
 from birdsurvey.training.labels import LabelSet
 from birdsurvey.training.loop import Learner, Report, new_networks
+from birdsurvey.training.ranges import with_ranges
 from birdsurvey.training.recipe import Recipe
 from birdsurvey.training.scoring import Sets
 from birdsurvey.training.sheets import make_sheets
@@ -85,6 +86,7 @@ def run(lesson: Lesson, seat: Seat, scratch: Path, checkpoint: Path | None) -> T
     card = start.card if start else Card(architecture=recipe.architecture)
     model = learner.networks.pack(card.model_copy(update={"name": lesson.name}))
     seat.tell("Scoring")
+    model = with_ranges(model, taught, recipe, seat.device)
     held = _sheets(lesson.held, lesson, seat, scratch, lures=False)
     return _finished(Trained(model, history, {}), lesson, held, seat.device.type)
 

@@ -1,3 +1,6 @@
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
@@ -126,10 +129,10 @@ def test_one_method_alone_leaves_the_other_column_null(method, other):
 def test_the_batch_shrinks_until_it_fits_the_device(monkeypatch, whole):
     look = Look.at
 
-    def cramped(self, canvas, cells, batch_px, dtype):
-        if batch_px > 512**2:
+    def cramped(self, canvas, cells, engine):
+        if engine.batch_px > 512**2:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return look(self, canvas, cells, batch_px, dtype)
+        return look(self, canvas, cells, engine)
 
     monkeypatch.setattr(Look, "at", cramped)
     result = counted(Counter(MODEL, tile_px=4096), Scene.whole(PIXELS))
@@ -143,3 +146,10 @@ def test_a_device_that_fits_nothing_is_an_error_and_not_a_count_of_zero(monkeypa
     monkeypatch.setattr(Look, "at", full)
     with pytest.raises(torch.OutOfMemoryError):
         Counter(MODEL).count([Scene.whole(PIXELS)])
+
+
+def test_threads_that_share_a_counter_move_no_bird(whole):
+    counter = Counter(MODEL, threads=3)
+    with ThreadPoolExecutor(2) as callers:
+        for result in callers.map(partial(counted, counter), [Scene.whole(PIXELS)] * 2):
+            assert xy_of(result.birds) == pytest.approx(xy_of(whole.birds), abs=0.1)

@@ -44,7 +44,8 @@ def test_folding_the_normalisation_changes_no_output():
     model = ModelFile.load()
     with torch.no_grad():
         plain = Networks.load(model).eval().dam(picture()).density
-        folded = Networks.load(model).frozen(torch.device("cpu"), torch.float32).dam(picture())
+        frozen = Networks.load(model).frozen(model.card, torch.device("cpu"), torch.float32)
+        folded = frozen.dam(picture())
     assert plain.sum() > 1
     assert torch.allclose(plain, folded.density, atol=1e-4)
 

@@ -54,7 +54,9 @@ def test_two_workers_train_on_s3_and_go_on_from_a_checkpoint_when_one_is_killed(
     assert [report.step for report in trained.history] == [10, 20, 30]
     assert trained.history[-1].losses["shape"] < trained.history[0].losses["shape"]
     birds = storage.read(f"{data}/labels.csv").count(b"\n")
-    assert ModelFile.load(f"{bucket}/site.safetensors").card.training["birds"] == {"data": birds}
+    card = ModelFile.load(f"{bucket}/site.safetensors").card
+    assert card.training["birds"] == {"data": birds}
+    assert card.ranges.keys() == ModelFile.load().card.ranges.keys()
     assert storage.read(f"{bucket}/site.losses.csv").count(b"\n") == 4
     assert b"<polyline" in storage.read(f"{bucket}/site.losses.svg")
     saved = [entry.path for entry in storage.list_files(f"{bucket}/checkpoints")]
