@@ -1,10 +1,16 @@
+import base64
+import hashlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import rasterio
+from botocore.response import StreamingBody
+from botocore.stub import Stubber
+from urllib3.exceptions import SSLError
 
 from birdsurvey import storage
+from birdsurvey.errors import StorageError
 
 ODD_NAME = "a b+c%20#'é?.tif"
 
@@ -109,3 +115,56 @@ def test_wrong_credentials_and_buckets_are_named(bucket, monkeypatch):
     monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
     with pytest.raises(storage.RefusedError, match="no S3 credentials"):
         storage.read(f"{bucket}/photo.jpg")
+
+
+def test_a_creation_that_s3_got_twice_is_still_ours(bucket):
+    assert storage.create(f"{bucket}/claim", b"mine")
+    assert storage.create(f"{bucket}/claim", b"mine")
+    assert not storage.create(f"{bucket}/claim", b"theirs")
+
+
+def test_a_tls_error_in_a_download_is_tried_again_and_never_blamed_on_the_file(bucket, monkeypatch):
+    storage.write(path := f"{bucket}/a.jpg", b"whole")
+    read, faults = StreamingBody.read, [SSLError("bad record")] * 6
+
+    def faulty(body, amt=None):
+        if faults:
+            raise faults.pop()
+        return read(body, amt)
+
+    monkeypatch.setattr(StreamingBody, "read", faulty)
+    with pytest.raises(StorageError, match="Check the network"):
+        storage.read(path)
+    assert storage.read(path) == b"whole"
+
+
+def test_an_archived_file_and_a_refused_upload_give_their_causes(bucket, monkeypatch):
+    with Stubber(storage.client()) as stub:
+        stub.add_client_error("get_object", "InvalidObjectState", http_status_code=403)
+        with pytest.raises(storage.RefusedError, match="Restore it"):
+            storage.read(f"{bucket}/old.tif")
+
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    refused = pytest.raises(storage.RefusedError, match="refused the credentials")
+    with refused, storage.writing(f"{bucket}/new.tif") as draft:
+        draft.touch()
+
+
+def test_a_deletion_carries_the_md5_that_older_servers_ask_for(bucket):
+    sent = []
+    storage.client().meta.events.register(
+        "before-send.s3", lambda request, **_: sent.append(request)
+    )
+
+    storage.delete([f"{bucket}/a"])
+
+    assert base64.b64decode(sent[0].headers["Content-MD5"]) == hashlib.md5(sent[0].body).digest()
+
+
+def test_gdal_is_told_of_a_private_endpoint_at_aws(monkeypatch):
+    host = "bucket.vpce-1a2b.s3.eu-west-1.vpce.amazonaws.com"
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"https://{host}")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "key")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret")
+
+    assert storage.gdal_env("s3://bucket/a.tif").options["AWS_S3_ENDPOINT"] == host

@@ -10,7 +10,7 @@ import socket
 import threading
 import time
 import uuid
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Self
 
 import psutil
@@ -21,6 +21,8 @@ from birdsurvey.errors import BirdsurveyError, StorageError
 BEAT_SECONDS = 3.0
 DEAD_SECONDS = 30.0
 _PREFIX = "claim-"
+_LIVE: set[str] = set()
+"""This process's claims. One that it failed to remove must not shut it out."""
 
 
 class BusyError(BirdsurveyError):
@@ -38,22 +40,30 @@ class Claim:
         self._over = threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
         started = psutil.Process().create_time()
+        self._id = uuid.uuid4().hex
         self._owner = {"host": socket.gethostname(), "pid": os.getpid(), "started": started}
 
     def __enter__(self) -> Self:
-        number = self._highest()
+        numbers = self._numbers()
+        number = max(numbers, default=0)
         if number and (owner := _living_owner(self._path(number))):
             raise self._busy(owner)
         self.path = self._path(number + 1)
-        if not storage.create(self.path, self._text()):
-            raise self._busy("another job")
+        with ExitStack() as on_failure:
+            _LIVE.add(self._id)
+            on_failure.callback(_LIVE.discard, self._id)
+            if not storage.create(self.path, self._text()):
+                raise self._busy("another job")
+            on_failure.pop_all()
         self.taken_over = bool(number)
         self._heart.start()
-        storage.delete([self._path(number)] if number else [])
+        with suppress(StorageError):
+            storage.delete([self._path(each) for each in numbers])
         return self
 
     def __exit__(self, *_: object) -> None:
         self._over.set()
+        _LIVE.discard(self._id)
         self._heart.join(BEAT_SECONDS)
         with suppress(StorageError):
             storage.delete([self.path])
@@ -64,7 +74,7 @@ class Claim:
             raise self._busy("another job, which took over from this one")
 
     def _is_held(self) -> bool:
-        return self._path(self._highest()) == self.path
+        return self._path(max(self._numbers(), default=0)) == self.path
 
     def _beat(self) -> None:
         while not self._over.wait(BEAT_SECONDS):
@@ -72,17 +82,15 @@ class Claim:
                 if self._is_held() and not self._over.is_set():
                     storage.write(self.path, self._text())
 
-    def _highest(self) -> int:
+    def _numbers(self) -> list[int]:
         names = [storage.name(entry.path) for entry in storage.list_folder(self._folder)[0]]
-        return max(
-            (int(n.removeprefix(_PREFIX)) for n in names if n.startswith(_PREFIX)), default=0
-        )
+        return [int(name.removeprefix(_PREFIX)) for name in names if name.startswith(_PREFIX)]
 
     def _path(self, number: int) -> str:
         return storage.join(self._folder, f"{_PREFIX}{number}")
 
     def _text(self) -> bytes:
-        return json.dumps(self._owner | {"beat": uuid.uuid4().hex}).encode()
+        return json.dumps(self._owner | {"id": self._id, "beat": uuid.uuid4().hex}).encode()
 
     def _busy(self, owner: str) -> BusyError:
         return BusyError(
@@ -99,7 +107,9 @@ def _living_owner(path: str) -> str | None:
         with suppress(ValueError):  # it is empty for a moment after it is created
             owner = json.loads(first)
             if owner["host"] == socket.gethostname():
-                return f"process {owner['pid']}" if _runs(owner["pid"], owner["started"]) else None
+                ours = owner["pid"] == os.getpid()
+                alive = owner.get("id") in _LIVE if ours else _runs(owner["pid"], owner["started"])
+                return f"process {owner['pid']}" if alive else None
         while time.monotonic() < deadline:
             time.sleep(BEAT_SECONDS / 4)
             if (latest := storage.read(path)) != first:

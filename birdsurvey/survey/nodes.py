@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from typing import Any
 
 import ray
 from ray.autoscaler.v2.utils import is_autoscaler_v2
@@ -76,10 +77,12 @@ def grow_to(resource: str, amount: int) -> bool:
     try:
         while sum(sizes(resource)) < amount:
             reply = ray.experimental.internal_kv.internal_kv_get_gcs_client().get_cluster_status()
-            state = GetClusterStatusReply.FromString(reply).autoscaling_state
-            refused = [gang.details for gang in state.infeasible_gang_resource_requests]
-            if any(details.startswith(request.id.hex()) for details in refused):
-                return False
+            status = GetClusterStatusReply.FromString(reply)
+            state = status.autoscaling_state
+            if _refused(status, request.id.hex()):
+                if sum(sizes(resource)) == present:
+                    return False
+                break  # Nodes came for another job, and may serve this one too.
             if not state.ListFields() and time.monotonic() > deadline:
                 return False
             time.sleep(0.25)
@@ -89,3 +92,12 @@ def grow_to(resource: str, amount: int) -> bool:
     finally:
         ray.util.remove_placement_group(request)
     return grow_to(resource, amount)
+
+
+def _refused(status: Any, request: str) -> bool:
+    """Requests share one budget of nodes, so a refusal stands only while no other is being met."""
+    refused = {each.details for each in status.autoscaling_state.infeasible_gang_resource_requests}
+    pending = status.cluster_resource_state.pending_gang_resource_requests
+    return any(each.startswith(request) for each in refused) and all(
+        each.details in refused for each in pending
+    )

@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 
 MANY_IMAGES = 256
 """From this many, images are opened and finished by Ray tasks, and not by the driver."""
+_ATTEMPTS = 3
 _CHUNK = 128
 """Images enough to be worth a process of their own."""
 
@@ -87,14 +88,20 @@ class Spread(ExitStack):
         from ray.exceptions import RayError, RayTaskError
 
         self.connect()
-        task: Any = ray.remote(max_retries=2)(_call)
+        # Ray's own retries have no limit for a task that is killed for its memory.
+        task: Any = ray.remote(max_retries=0)(_call)
         width = min(most_at_once, 2 * int(max(ray.cluster_resources().get("CPU", 0), 4)))
         for item, call in _ahead(((item, task.remote(function, item)) for item in items), width):
-            try:
-                result = ray.get(call)
-            except RayTaskError as error:
-                raise error.cause if isinstance(error.cause, BirdsurveyError) else error from None
-            except RayError:
+            for attempt in range(_ATTEMPTS):
+                try:
+                    result = ray.get(task.remote(function, item) if attempt else call)
+                    break
+                except RayTaskError as error:
+                    ours = isinstance(error.cause, BirdsurveyError)
+                    raise error.cause if ours else error from None
+                except RayError:
+                    continue
+            else:
                 result = crashed(item)
             yield result
 

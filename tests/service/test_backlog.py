@@ -96,7 +96,7 @@ def test_an_inbox_of_100_000_keys_is_listed_rarely_and_nothing_else_is_read(
         return iter(stored.get(folder, []))
 
     monkeypatch.setattr(storage, "list_files", list_files)
-    monkeypatch.setattr(storage, "client", None)  # any other request would raise
+    monkeypatch.setattr(storage.aws, "session", None)  # any other request would raise
     service.start(events, quiet_seconds=1e6, poll_seconds=5)
     for _ in range(360):
         wait(10)

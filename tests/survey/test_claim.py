@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from birdsurvey import storage
+from birdsurvey.errors import StorageError
 from birdsurvey.survey import claim
 from birdsurvey.survey.claim import BusyError, Claim
 from tests.doubles import count_dots, dotted, places
@@ -59,4 +60,19 @@ def test_the_claim_of_a_dead_process_here_is_taken_at_once(folder, monkeypatch):
 
     with Claim(folder) as ours:
         assert ours.taken_over
+    assert list(storage.list_files(folder)) == []
+
+
+def test_a_claim_that_could_not_be_removed_does_not_shut_its_own_process_out(folder, monkeypatch):
+    def down(_):
+        raise StorageError("S3 is down.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "delete", down)
+        for _ in range(2):
+            with Claim(folder):
+                pass
+
+    with Claim(folder) as third:
+        third.confirm()
     assert list(storage.list_files(folder)) == []

@@ -50,6 +50,20 @@ def test_a_gpu_on_a_fixed_cluster_without_one_is_an_error(fleet):
         fleet({"CPU": 2}, device="cuda")
 
 
+@pytest.mark.parametrize(
+    ("pending", "refused", "stands"),
+    [("ours theirs", "ours theirs", True), ("ours theirs", "ours", False), ("ours", "", False)],
+)
+def test_a_refusal_does_not_stand_while_nodes_come_for_another_job(pending, refused, stands):
+    status = nodes.GetClusterStatusReply()
+    for name in pending.split():
+        status.cluster_resource_state.pending_gang_resource_requests.add(details=f"{name}:PACK")
+    for name in refused.split():
+        status.autoscaling_state.infeasible_gang_resource_requests.add(details=f"{name}:PACK")
+
+    assert nodes._refused(status, "ours") == stands
+
+
 def test_a_real_autoscaler_brings_a_gpu_from_zero_and_refuses_what_it_cannot(tmp_path):
     port, head_id = free_port(), "f" * 51 + "00000"
     gpu_node = {"CPU": 1, "GPU": 1, "object_store_memory": 100_000_000}

@@ -76,7 +76,7 @@ def test_connections_that_drop_in_a_read_change_no_bird(bucket, mosaic, through)
 @pytest.mark.parametrize("kind", ["SlowDown", "drop"])
 def test_pixels_that_never_arrive_are_not_empty_ground(bucket, mosaic, through, kind, monkeypatch):
     monkeypatch.setattr(retry, "PAUSES_S", ())
-    monkeypatch.setitem(storage.GDAL_S3_OPTIONS, "GDAL_HTTP_RETRY_DELAY", "0.001")
+    monkeypatch.setitem(storage.bridges.GDAL_S3_OPTIONS, "GDAL_HTTP_RETRY_DELAY", "0.001")
     outage = True
     through(lambda request: kind if outage and reads_pixels(request, 9_000_000) else None)
 

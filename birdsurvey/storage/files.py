@@ -1,47 +1,23 @@
-"""Files on a local disk or on S3, behind one set of functions.
+"""Listing, reading, writing and deleting files."""
 
-A path is a string: a local path, or `s3://bucket/key` with the key as it is, never URL-encoded.
-S3 is set up as boto3 is, by the standard `AWS_*` variables. GDAL and pyarrow follow boto3.
-"""
-
-import functools
 import io
 import os
-import posixpath
 import shutil
 import tempfile
-import threading
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
-from urllib.parse import urlsplit
 
 from birdsurvey.errors import StorageError
+from birdsurvey.storage.aws import client
+from birdsurvey.storage.failures import MissingError, explained
+from birdsurvey.storage.paths import is_s3, join, name, split
 
-PathLike = str | os.PathLike[str]
-
-GDAL_S3_OPTIONS = {
-    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",
-    "GDAL_HTTP_MAX_RETRY": 3,
-    "GDAL_HTTP_RETRY_DELAY": "0.5",
-    "GDAL_HTTP_CONNECTTIMEOUT": 15,
-    "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
-    "GDAL_HTTP_LOW_SPEED_TIME": 60,
-}
 _READ_ATTEMPTS = 4
 _DELETE_BATCH = 1000
-_session_lock = threading.Lock()
-
-
-class MissingError(StorageError):
-    """There is no such file or bucket."""
-
-
-class RefusedError(StorageError):
-    """The credentials or the file's permissions do not allow it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,36 +30,6 @@ class Entry:
     """An opaque mark that changes when the file does."""
     modified: float
     """Seconds since 1970."""
-
-
-def is_s3(path: str) -> bool:
-    return path.startswith("s3://")
-
-
-def absolute(path: PathLike) -> str:
-    """The path in the form that every function here returns: absolute, with no slash at its end."""
-    text = os.fspath(path)
-    if is_s3(text):
-        return "s3://" + text.removeprefix("s3://").rstrip("/")
-    return Path(os.path.normpath(Path(text).expanduser().absolute())).as_posix()
-
-
-def join(folder: str, *names: str) -> str:
-    return "/".join([folder.rstrip("/"), *names])
-
-
-def parent(path: str) -> str:
-    return posixpath.dirname(path)
-
-
-def name(path: str) -> str:
-    return posixpath.basename(path)
-
-
-def split(path: str) -> tuple[str, str]:
-    """The bucket and the key of an S3 path."""
-    bucket, _, key = path.removeprefix("s3://").partition("/")
-    return bucket, key
 
 
 def stat(path: str) -> Entry | None:
@@ -150,6 +96,7 @@ def read(path: str, start: int = 0, length: int | None = None) -> bytes:
                 file.seek(start)
                 return file.read(length)
         from botocore.exceptions import HTTPClientError, IncompleteReadError
+        from urllib3.exceptions import SSLError
 
         request = _object(path)
         if start or length is not None:
@@ -157,7 +104,7 @@ def read(path: str, start: int = 0, length: int | None = None) -> bytes:
         # boto3 retries a request, but not a connection that drops while the body arrives.
         for _ in range(_READ_ATTEMPTS - 1):
             body = client().get_object(**request)["Body"]
-            with suppress(HTTPClientError, IncompleteReadError):
+            with suppress(HTTPClientError, IncompleteReadError, SSLError):
                 return bytes(body.read())
         return bytes(client().get_object(**request)["Body"].read())
 
@@ -215,7 +162,10 @@ def writing(path: str) -> Iterator[Path]:
 
 
 def create(path: str, data: bytes) -> bool:
-    """Write a file unless it exists. Of several callers at once, exactly one gets True."""
+    """Write a file unless it exists. Of several callers at once, exactly one gets True.
+
+    Each caller must bring different data.
+    """
     with explained(path):
         if is_s3(path):
             s3 = client()
@@ -223,6 +173,9 @@ def create(path: str, data: bytes) -> bool:
                 s3.put_object(**_object(path), Body=data, IfNoneMatch="*")
             except s3.exceptions.ClientError as error:
                 if error.response["ResponseMetadata"]["HTTPStatusCode"] in (409, 412):
+                    # boto3 may have sent it twice, the first time with success.
+                    with suppress(MissingError):
+                        return read(path) == data
                     return False
                 raise
             return True
@@ -262,60 +215,6 @@ def delete_folder(folder: str) -> None:
     else:
         with suppress(MissingError), explained(folder):
             shutil.rmtree(folder)
-
-
-def client(service: str = "s3") -> Any:
-    """A boto3 client that all threads may share. It renews temporary credentials."""
-    with _session_lock:
-        return _client(_session(_aws_variables()), service)
-
-
-def forget_credentials() -> None:
-    """Look credentials up afresh, for those that boto3 cannot renew: a rewritten file, say."""
-    _session.cache_clear()
-
-
-def arrow_filesystem(path: str) -> tuple[Any, str]:
-    """A pyarrow filesystem, and this path as that filesystem spells it."""
-    from pyarrow import fs
-
-    if not is_s3(path):
-        return fs.LocalFileSystem(), absolute(path)
-    endpoint = _custom_endpoint()
-    region = client().meta.region_name if endpoint else _bucket_region(split(path)[0])
-    filesystem = fs.S3FileSystem(region=region, endpoint_override=endpoint)
-    return filesystem, absolute(path).removeprefix("s3://")
-
-
-def gdal_path(path: str) -> str:
-    """This path as GDAL spells it. Use it inside `gdal_env`."""
-    return "/vsis3/" + path.removeprefix("s3://") if is_s3(path) else path
-
-
-def gdal_env(path: str, **options: Any) -> AbstractContextManager[Any]:
-    """GDAL's settings for this path, in this thread, with any further options.
-
-    GDAL keeps the credentials that a file was opened with, so do not keep one open for long.
-    """
-    import rasterio
-    from rasterio.session import AWSSession, DummySession
-
-    if not is_s3(path):
-        return rasterio.Env(session=DummySession(), **options)  # type: ignore[no-any-return]
-    # GDAL's cache would outlive the file, and serve old bytes after it is replaced.
-    defaults = GDAL_S3_OPTIONS | {"CPL_VSIL_CURL_NON_CACHED": gdal_path(path)}
-    if endpoint := _custom_endpoint():
-        url = urlsplit(endpoint)
-        defaults |= {
-            "AWS_S3_ENDPOINT": url.netloc + url.path.rstrip("/"),
-            "AWS_HTTPS": "YES" if url.scheme == "https" else "NO",
-            "AWS_VIRTUAL_HOSTING": "FALSE",
-        }
-    if bundle := os.environ.get("AWS_CA_BUNDLE"):
-        defaults["GDAL_CURL_CA_BUNDLE"] = bundle
-    with _session_lock, explained(path):
-        session = AWSSession(_session(_aws_variables()))
-        return rasterio.Env(session=session, **defaults | options)  # type: ignore[no-any-return]
 
 
 class _Ranges(io.RawIOBase):
@@ -375,81 +274,3 @@ def _pages(folder: str, **options: str) -> Iterator[tuple[list[Entry], list[str]
                 if not at["Key"].endswith("/")  # consoles mark folders with such keys
             ]
             yield files, [root + at["Prefix"][:-1] for at in page.get("CommonPrefixes", [])]
-
-
-def _aws_variables() -> tuple[tuple[str, str], ...]:
-    return tuple((key, os.environ[key]) for key in os.environ if key.startswith("AWS_"))
-
-
-@functools.lru_cache(maxsize=1)
-def _session(variables: object) -> Any:
-    """One session for as long as the variables stay the same."""
-    import boto3
-
-    # Other AWS tools read AWS_REGION, and boto3 only AWS_DEFAULT_REGION.
-    return boto3.Session(region_name=os.environ.get("AWS_REGION"))
-
-
-@functools.lru_cache(maxsize=4)
-def _client(session: Any, service: str) -> Any:
-    from botocore.config import Config
-
-    retries = {"mode": "standard", "total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS", 5))}
-    config = Config(retries=retries, max_pool_connections=64, connect_timeout=15)
-    return session.client(service, config=config)
-
-
-def _custom_endpoint() -> str | None:
-    url: str = client().meta.endpoint_url
-    return None if url.endswith(".amazonaws.com") else url
-
-
-def _bucket_region(bucket: str) -> str:
-    with explained(f"s3://{bucket}"):
-        headers = client().head_bucket(Bucket=bucket)["ResponseMetadata"]["HTTPHeaders"]
-    return str(headers["x-amz-bucket-region"])
-
-
-@contextmanager
-def explained(path: str) -> Iterator[None]:
-    """Turn the errors of the disk and of boto3 into ones that name the path and the way out."""
-    try:
-        yield
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
-        raise MissingError(f"{path}: there is no such file. Check the path.") from error
-    except PermissionError as error:
-        raise RefusedError(f"{path}: permission denied. Check who owns it.") from error
-    except OSError as error:
-        cause = error.strerror or error
-        raise StorageError(f"{path}: {cause}. Put that right, and run this again.") from error
-    except Exception as error:
-        if type(error).__module__.startswith(("boto", "s3transfer")):
-            raise _s3_error(path, error) from error
-        raise
-
-
-def _s3_error(path: str, error: Exception) -> StorageError:
-    from botocore.exceptions import ClientError, NoCredentialsError, ParamValidationError
-
-    if isinstance(error, NoCredentialsError):
-        return RefusedError(
-            f"{path}: no S3 credentials were found. "
-            "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
-        )
-    if isinstance(error, ParamValidationError):
-        return MissingError(f"{path}: this is not an S3 path. Write it as s3://bucket/folder.")
-    if not isinstance(error, ClientError):
-        return StorageError(f"{path}: {error}. Check the network and the AWS_* variables.")
-    code = error.response["Error"].get("Code", "")
-    status = error.response["ResponseMetadata"]["HTTPStatusCode"]
-    if status == 404:
-        kind = "bucket" if code == "NoSuchBucket" else "file"
-        return MissingError(f"{path}: there is no such {kind}. Check the path.")
-    # An answer to HEAD has no body, so an expired token shows as a bare 400.
-    if status in (401, 403) or "Token" in code or code == "400":
-        forget_credentials()
-        return RefusedError(
-            f"{path}: S3 refused the credentials ({code}). Check the AWS_* variables, "
-            "and that they may use this bucket."
-        )
-    return StorageError(f"{path}: S3 answered {status} ({code}). Try again later.")
