@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ View = Literal["fixed", "overlapping", "unrelated"]
 _PROBES = 5
 _STILL = 0.03
 _MIN_INTERVAL_S = 300
+_BURST = timedelta(minutes=2)
 _MAX_PHOTO_PIXELS = 200_000_000
 _SPLIT_FOLDER = re.compile(r"(^|/)(DCIM/)?(\d{3}[A-Z0-9_]{5}|[\d_.\-/]*\0)$")
 
@@ -40,6 +42,14 @@ def sort_by_view(photos: Sequence[Image], map: Map) -> list[tuple[View, str, lis
     shifts = map(_shift, [pair for _, pair in probes]) if probes else []
     for at, found in grouped(zip(probes, shifts, strict=True), lambda each: each[0][0]).items():
         views[at] = _view_from_shifts([shift for _, shift in found], sets[at][1])
+    # A few photos that overlap would add the same birds up, however many others do not.
+    bursts = [
+        (at, pair)
+        for at in {at for at, _ in probes if views[at] == "unrelated"}
+        for pair in _bursts(sets[at][1])
+    ]
+    for (at, _), shift in zip(bursts, map(_shift, [pair for _, pair in bursts]), strict=True):
+        views[at] = views[at] if shift is None else "overlapping"
     return [(views[at] or "unrelated", name, members) for at, (name, members) in enumerate(sets)]
 
 
@@ -89,6 +99,15 @@ def _probes(photos: Sequence[Image]) -> list[tuple[Image, Image]]:
     pairs = [(photos[at], photos[at + 1]) for at in starts]
     # Darkness may spoil every other frame, so the ends are tried against each other too.
     return [*pairs, (photos[0], photos[-1])] if len(photos) > 2 else pairs
+
+
+def _bursts(photos: Sequence[Image]) -> list[tuple[Image, Image]]:
+    """Each photo with the next, where that was taken moments later."""
+    return [
+        pair
+        for pair in itertools.pairwise(photos)
+        if pair[0].taken_at and pair[1].taken_at and pair[1].taken_at - pair[0].taken_at <= _BURST
+    ]
 
 
 def _shift(pair: tuple[Image, Image]) -> float | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -32,7 +33,8 @@ class Colours:
     """Red, green, blue and alpha for each index."""
     mask: Literal["alpha", "internal", "sidecar", "nodata", "palette"] | None = None
     alpha_band: int = 0
-    nodata: float = 0
+    nodata: tuple[float, ...] = ()
+    """For each of `bands`, its value where there is no data."""
 
     @property
     def to_read(self) -> list[int]:
@@ -46,7 +48,7 @@ class Colours:
     @property
     def hides_birds(self) -> bool:
         """True where the nodata value is one that a white or a black bird may have too."""
-        return self.mask == "nodata" and 0 <= self.nodata <= self.white
+        return self.mask == "nodata" and all(0 <= each <= self.white for each in self.nodata)
 
     def valid(self, values: NDArray[Any]) -> Mask | None:
         """The mask that lies in the bands `to_read`, if one does."""
@@ -54,7 +56,9 @@ class Colours:
         if self.mask == "alpha":
             valid = values[-1] > 0
         elif self.mask == "nodata":
-            valid = (values != values.dtype.type(self.nodata)).any(axis=0)
+            valid = reduce(
+                np.logical_or, map(np.not_equal, values, map(values.dtype.type, self.nodata))
+            )
         elif self.mask == "palette":
             valid = self._looked_up(values)[..., 3] > 0
         if values.dtype.kind == "f":
@@ -79,7 +83,7 @@ class Colours:
 
 
 def choose_colours(
-    dataset: Any, bands: Sequence[int] | None, nodata: float | None, apart: MaskApart
+    dataset: Any, bands: Sequence[int] | None, nodata: Sequence[float], apart: MaskApart
 ) -> Colours:
     """The recipe for an open raster. Only an alpha band or deep values make it read pixels."""
     kinds = [kind.name for kind in dataset.colorinterp]
@@ -96,8 +100,9 @@ def choose_colours(
         colours = replace(colours, mask=apart)
     elif alpha_band not in (0, *colours.bands) and _is_mask(dataset, alpha_band):
         colours = replace(colours, mask="alpha", alpha_band=alpha_band)
-    elif nodata is not None and _can_hold(dataset.dtypes[first - 1], nodata):
-        colours = replace(colours, mask="nodata", nodata=nodata)
+    elif nodata and all(_can_hold(dataset.dtypes[first - 1], each) for each in nodata):
+        by_band = tuple(nodata[(band - 1) % len(nodata)] for band in colours.bands)
+        colours = replace(colours, mask="nodata", nodata=by_band)
     bits = int(dataset.tags(first, "IMAGE_STRUCTURE").get("NBITS", 8))
     if dataset.dtypes[first - 1] == "uint16" and 8 < bits < 16:
         return replace(colours, white=2**bits - 1)

@@ -14,7 +14,14 @@ MAX_TILT_DEG = 25
 
 _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 _MM_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
-_XMP_NUMBER = re.compile(rb"""([\w-]+:\w+)\s*(?:=\s*["']|>)\s*([-+]?\d+\.?\d*)\s*["'<]""")
+_XMP_NUMBER = re.compile(
+    rb"""([\w-]+:\w+)\s*(?:=\s*["']|>)\s*([-+]?\d+\.?\d*)(?:/([1-9]\d*))?\s*["'<]"""
+)
+_UNSEEN_LIGHT = re.compile(
+    rb"""ImageSource\s*(=\s*["']|>)(Infrared|IR)Camera"""
+    rb"""|BandName\s*(=\s*["']|>)(Blue|Green|Red|Red ?Edge|NIR|LWIR)["'<]""",
+    re.IGNORECASE,
+)
 _TIME_IN_TEXT = re.compile(
     r"(?<!\d)((?:19[89]|20\d)\d)([-_.:]?)([01]\d)\2([0-3]\d)"
     r"(?:[-_T ]{0,2}([0-2]\d)[-_.:h]?([0-5]\d)(?:[-_.:m]?([0-5]\d)\d{0,3})?)?(?!\d)"
@@ -38,6 +45,10 @@ class Shot:
     roll_deg: float = 0.0
     focal: float | None = None
     """The focal length over the picture's diagonal, so that it survives resizing."""
+    gimbal_all_zero: bool = False
+    """A DJI Mini 2 writes that wherever it looks, so the angles are left out."""
+    in_colour: bool = True
+    """False for a thermal shot, and for one band of a multispectral camera."""
 
     @property
     def tilted(self) -> bool:
@@ -83,7 +94,13 @@ def without_times(text: str, mark: str) -> str:
 
 def read_shot(exif: Exif, xmp: bytes, width: int, height: int) -> Shot:
     details, gps = exif.get_ifd(IFD.Exif), exif.get_ifd(IFD.GPSInfo)
-    tags = {key.decode().lower(): float(value) for key, value in _XMP_NUMBER.findall(xmp)}
+    tags = {
+        key.decode().lower(): float(value) / float(over or 1)
+        for key, value, over in _XMP_NUMBER.findall(xmp)
+    }
+    gimbal = [key for key in tags if re.search(":gimbal(roll|yaw|pitch)degree$", key)]
+    if all_zero := len(gimbal) == 3 and not any(map(tags.get, gimbal)):
+        tags = {key: value for key, value in tags.items() if key not in gimbal}
     maker = (exif.get(Base.Make), exif.get(Base.Model), details.get(Base.BodySerialNumber))
 
     def tag(*names: str) -> float | None:
@@ -110,6 +127,8 @@ def read_shot(exif: Exif, xmp: bytes, width: int, height: int) -> Shot:
         pitch_deg=pitch,
         roll_deg=tag(":gimbalrolldegree", ":camerarolldegree", "camera:roll") or 0.0,
         focal=_focal(details, width, height),
+        gimbal_all_zero=all_zero,
+        in_colour=not _UNSEEN_LIGHT.search(xmp),
     )
 
 

@@ -12,6 +12,7 @@ import shapely
 from birdsurvey import storage
 from birdsurvey.imagery.bounds import Overlay, restrict
 from birdsurvey.imagery.cameras import sort_by_view
+from birdsurvey.imagery.drones import TWIN, with_level_shots, without_twins
 from birdsurvey.imagery.frames import inspect_frames
 from birdsurvey.imagery.image import Image
 from birdsurvey.imagery.mosaics import find_mosaics
@@ -87,6 +88,10 @@ def _occasions(
 ) -> list[Occasion]:
     occasions = [Occasion("photo", [image]) for image in images if image.unusable]
     images = [image for image in images if not image.unusable]
+    images, twins = without_twins(with_level_shots(images))
+    occasions += [
+        Occasion("folder", each) for each in grouped(twins, lambda at: at.folder).values()
+    ]
     occasions += find_mosaics([image for image in images if image.grid], map)
     photos = [image for image in images if not image.grid]
     if from_above := [photo for photo in photos if photo.shot and photo.shot.from_above]:
@@ -194,6 +199,8 @@ def _notes(images: Sequence[Image], groups: list[Group]) -> list[str]:
             f"{group}: {_some(photos)} matched no other photo, and were placed by metadata alone, "
             f"to about {error_m:.1f} m."
         )
+    if twins := [image for image in images if image.unusable == TWIN]:
+        notes.append(f"{_some(twins)}: thermal or multispectral, so not counted.")
     alone = {group.images[0] for group in groups if group.kind == "photo"}
     apart = [at for at in images if at.name in alone and not (at.place or at.unusable or at.fault)]
     if apart and len(groups) > 1:

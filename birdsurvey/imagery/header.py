@@ -32,12 +32,7 @@ _DRIVERS = {
     "BMP": rb"BM",
     "VRT": rb".*<VRTDataset",
 }
-_TIME_TAGS = (
-    "ACQUISITIONDATETIME",
-    "ACQUISITION_DATE",
-    "EXIF_DateTimeOriginal",
-    "TIFFTAG_DATETIME",
-)
+_TIME_TAGS = ("ACQUISITIONDATETIME", "ACQUISITION_DATE", "EXIF_DateTimeOriginal")
 _HEIGHT_MODEL = re.compile(r"(?<![a-z])(dsm|dtm|dem)(?![a-z])")
 _PILLOW_ERRORS = (OSError, SyntaxError, ValueError, TypeError, struct.error)
 
@@ -85,7 +80,7 @@ def _jpeg(
     if picture.info.get("progressive"):
         limits.check_progressive(file, width, height)
     image, found = Image(file, width, height), with_sidecars(file, Georeference())
-    masked = found.nodata is not None or "mask" in file.sidecars
+    masked = found.nodata or "mask" in file.sidecars
     if width * height > limits.MAX_WHOLE_PIXELS or masked or tuple(bands or (1, 2, 3)) != (1, 2, 3):
         image, found = _raster(file, "JPEG", bands, False)
     with suppress(*_PILLOW_ERRORS):  # the picture may be whole though its notes are not
@@ -118,9 +113,9 @@ def _raster(
         if dataset.count == 1 and _HEIGHT_MODEL.search(storage.name(file.name).lower()):
             image = replace(image, unusable="it is a model of heights, not a picture")
         tags = dataset.tags()
-        if taken_at := next(
-            filter(None, (exif.time_in(tags.get(t, "")) for t in _TIME_TAGS)), None
-        ):
+        # TIFF's own date is often only that of saving, so a date in the name is believed first.
+        keys = _TIME_TAGS if exif.time_in(file.name) else (*_TIME_TAGS, "TIFFTAG_DATETIME")
+        if taken_at := next(filter(None, (exif.time_in(tags.get(key, "")) for key in keys)), None):
             image = replace(image, taken_at=taken_at, time_source="metadata")
         return image, found
 
@@ -143,7 +138,11 @@ def _georeference(dataset: Any) -> Georeference:
     if transform.is_identity and len(dataset.gcps[0]) >= 3:
         crs, transform = dataset.gcps[1], from_gcps(dataset.gcps[0])
     numbers = None if transform.is_identity else tuple(transform)[:6]
-    return Georeference(crs.to_wkt() if crs else None, numbers, dataset.nodata)
+    # A PNG's transparent colour has a value for each band, of which `nodata` is only the first.
+    nodata = tuple(map(float, dataset.tags().get("NODATA_VALUES", "").split()))
+    if not nodata and dataset.nodata is not None:
+        nodata = (dataset.nodata,)
+    return Georeference(crs.to_wkt() if crs else None, numbers, nodata)
 
 
 def _with_tiff_exif(image: Image, stream: BinaryIO) -> Image:

@@ -32,3 +32,9 @@ def upright(stored: NDArray[Any], orientation: int) -> NDArray[Any]:
     swapped = stored.swapaxes(0, 1) if orientation > 4 else stored
     steps = [-1 if orientation in flips else 1 for flips in (_FLIPS_Y, _FLIPS_X)]
     return swapped[:: steps[0], :: steps[1]].copy()  # torch takes no view that runs backwards
+
+
+def upright_to_dotdotgoose(name: str, orientation: int, width: int, height: int) -> Floats:
+    """DotDotGoose shows what Pillow opens: a TIFF upright, and any other photo as it is stored."""
+    is_tiff = name.lower().endswith((".tif", ".tiff"))
+    return upright_to_stored(1 if is_tiff else orientation, width, height)

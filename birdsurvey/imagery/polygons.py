@@ -231,6 +231,11 @@ def _only_polygons(name: str, table: Any) -> Any:
         raise UsageError(
             f"{name}: shape {lines[0] + 1} is a line, not a polygon. Close it, or remove it."
         )
+    corners, rows = shapely.get_coordinates(table.geometry.to_numpy(), return_index=True)
+    if len(broken := rows[~np.isfinite(corners).all(1)]):
+        raise UsageError(
+            f"{name}: shape {broken[0] + 1} has a corner that is not a number. Draw it again."
+        )
     return table[_has_area(table)].reset_index(drop=True)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,6 +19,8 @@ from birdsurvey.imagery.orientation import stored_window, upright
 from birdsurvey.imagery.place import Geometry
 
 NIGHT_LEVEL = 24
+_BRIGHTEST_AT_NIGHT = 60
+_MOST_PHOTO_PIXELS = 160_000_000
 
 
 class UnusableError(ImageError):
@@ -77,17 +80,24 @@ class Reader:
             return None
         extent = inside.grown(MARGIN_PX, image.width, image.height)
         rgb, valid = self.read(extent)
-        if image.stored == "whole" and image.grid is None and self._is_night():
+        if image.grid is None and self._is_night(rgb):
             raise UnusableError("it is too dark to show anything")
         wanted = None if image.owned is None else rasterize(image.owned, extent)
         scene = Scene(rgb, inside, image.width, image.height, valid, wanted, image.oblique, bird_px)
         counted = _counted(scene)
         return scene if counted is None or counted.any() else None
 
-    def _is_night(self) -> bool:
-        picture = self._whole()
-        # The first test is quick, and spares every photo by daylight the second.
-        return bool(picture[::32, ::32].mean() < NIGHT_LEVEL and picture.max() < 2.5 * NIGHT_LEVEL)
+    def _is_night(self, some: Rgb) -> bool:
+        """Whether a whole photo is dark. A glance at some of it spares those taken by day."""
+        if self.image.width * self.image.height > _MOST_PHOTO_PIXELS:
+            return False
+        return bool(some[::32, ::32].max() < _BRIGHTEST_AT_NIGHT and self._all_dark)
+
+    @cached_property
+    def _all_dark(self) -> bool:
+        picture, valid = self._read(Window(0, 0, self.image.width, self.image.height))
+        dim = picture[::32, ::32].mean() < NIGHT_LEVEL and picture.max() < _BRIGHTEST_AT_NIGHT
+        return bool(dim and valid is None)
 
     def _read(self, window: Window) -> tuple[Rgb, Mask | None]:
         if self._chunks is None:

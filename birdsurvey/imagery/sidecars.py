@@ -5,6 +5,8 @@ GDAL is never shown them: it would look for each on S3, and follow whatever they
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from birdsurvey import storage
 from birdsurvey.errors import ImageError
 from birdsurvey.imagery.files import ImageFile
@@ -19,10 +21,11 @@ class Georeference:
     crs: str | None = None
     transform: tuple[float, ...] | None = None
     """The first two rows of the matrix from pixels to the CRS."""
-    nodata: float | None = None
+    nodata: tuple[float, ...] = ()
+    """One value for all the bands, or one for each."""
 
     def __or__(self, other: "Georeference") -> "Georeference":
-        nodata = other.nodata if self.nodata is None else self.nodata
+        nodata = self.nodata or other.nodata
         return Georeference(self.crs or other.crs, self.transform or other.transform, nodata)
 
 
@@ -60,7 +63,14 @@ def _aux(text: str) -> Georeference:
         transform = (a, b, x, d, e, y)
     nodata = root.findtext("PAMRasterBand/NoDataValue")
     crs = root.findtext("SRS") or root.findtext(".//SpatialReference/WKT")
-    return Georeference(_wkt(crs or ""), transform, float(nodata) if nodata else None)
+    if not transform and len(points := root.findall("GCPList/GCP")) >= 3:
+        numbers_of = [
+            [float(at.get(key, "")) for key in ("Pixel", "Line", "X", "Y")] for at in points
+        ]
+        pixels, ground = np.hsplit(np.array(numbers_of), 2)
+        fit = np.linalg.lstsq(np.insert(pixels, 2, 1, axis=1), ground)[0]
+        transform, crs = tuple(fit.T.ravel().tolist()), root.findall("GCPList")[0].get("Projection")
+    return Georeference(_wkt(crs or ""), transform, (float(nodata),) if nodata else ())
 
 
 def _prj(text: str) -> Georeference:

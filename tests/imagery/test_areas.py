@@ -209,6 +209,9 @@ def test_what_cannot_be_used_is_refused_with_its_cause(tmp_path, mosaic):
     refused(tmp_path / "m.gpkg", r"several layers \(m, older\)")
     (tmp_path / "bare.geojson").write_text(json.dumps(table.__geo_interface__))
     refused(tmp_path / "bare.geojson", "CRS is missing")
+    endless = {"type": "Polygon", "coordinates": [[[0, 0], [1, 0], [float("inf"), 1], [0, 0]]]}
+    (tmp_path / "endless.geojson").write_text(json.dumps(endless))
+    refused(tmp_path / "endless.geojson", "shape 1 has a corner that is not a number")
     for name in ("torn.gpkg", "torn.parquet", "torn.zip", "torn.kml", "torn.geojson"):
         path = saved(table, tmp_path / name)
         path.write_bytes(path.read_bytes()[:150])

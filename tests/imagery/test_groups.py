@@ -230,6 +230,31 @@ def test_photos_that_overlap_but_have_no_place_are_not_added_up(tmp_path):
     assert not any(image.camera for image in layout.images)
 
 
+def test_two_photos_that_overlap_among_many_are_not_added_up(tmp_path):
+    for number in range(16):
+        picture = (
+            JUNE[:400, number * 100 :][:, :600] if number in (1, 2) else ground(seed=number + 9)
+        )
+        time = datetime(2024, 6, 1, 9) + timedelta(seconds=number**2)
+        save_photo(tmp_path / f"{number:02}.jpg", picture, time)
+
+    assert arranged(tmp_path).total_kind == "sightings"
+    (tmp_path / "02.jpg").unlink()
+    assert arranged(tmp_path).total_kind == "birds"
+
+
+def test_the_day_on_which_a_tile_was_saved_gives_way_to_the_date_in_its_name(tmp_path):
+    for day, left in ((3, 0), (5, 200)):
+        tags = {"TIFFTAG_DATETIME": f"2024:09:0{day} 11:00:00"}
+        path = tmp_path / f"{left}_2024-01-15.tif"
+        save_raster(path, JUNE[:300, left : left + 300], tags=tags, **utm(left))
+
+    layout = arranged(tmp_path)
+
+    assert len(layout.groups) == 1
+    assert {image.taken_at for image in layout.images} == {datetime(2024, 1, 15)}
+
+
 @pytest.mark.parametrize(
     ("name", "time"),
     [

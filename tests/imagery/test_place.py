@@ -68,6 +68,11 @@ WKT = pyproj.CRS(32633).to_wkt("WKT1_ESRI")
 WORLD = f"{GSD}\r\n0\r\n0\r\n{-GSD}\r\n{EAST + GSD / 2}\r\n{NORTH - GSD / 2}\r\n"
 AUX = f"""<PAMDataset><SRS>{WKT}</SRS>
     <GeoTransform>{EAST}, {GSD}, 0, {NORTH}, 0, {-GSD}</GeoTransform></PAMDataset>"""
+GCP = '<GCP Pixel="{}" Line="{}" X="{}" Y="{}"/>'
+POINTS = "".join(
+    GCP.format(x, y, EAST + x * GSD, NORTH - y * GSD) for x, y in [(0, 0), (9, 0), (9, 7)]
+)
+GCPS = f'<PAMDataset><GCPList Projection="EPSG:32633">{POINTS}</GCPList></PAMDataset>'
 
 
 @pytest.mark.parametrize(
@@ -78,6 +83,7 @@ AUX = f"""<PAMDataset><SRS>{WKT}</SRS>
         ("a.png", {"a.wld": WORLD, "a.png.aux.xml": f"<PAMDataset><SRS>{WKT}</SRS></PAMDataset>"}),
         ("a.tif", {"a.tfw": WORLD, "a.prj": WKT}),
         ("a.jpg", {"a.jpg.aux.xml": AUX}),
+        ("a.jpg", {"a.jpg.aux.xml": GCPS}),
     ],
 )
 def test_sidecars_place_a_picture_as_a_geotiff_would(folder, name, sidecars):

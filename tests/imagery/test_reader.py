@@ -154,6 +154,7 @@ MASKED = {
     "cog.tif": (masked(0), {"mask": SHOWN, "driver": "COG", "blocksize": 128}),
     "white.tif": (masked(255), {"nodata": 255}),
     "black.tif": (masked(0), {"nodata": 0}),
+    "by band.tif": (masked(0), {"tags": {"NODATA_VALUES": "0 0 0"}}),
     "16 bits.tif": (masked(65535, np.uint16, 65535), {"nodata": 65535}),
     "nan.tif": (masked(np.nan, np.float32, 1), {}),
     "minus.tif": (masked(-10000, np.float32, 1), {"nodata": -10000}),
@@ -178,6 +179,13 @@ def test_the_rim_is_masked_and_birds_of_its_colour_are_not(folder, name):
     assert seen(scene).area == pytest.approx(SHOWN.sum(), rel=0.002)
 
 
+def test_a_transparent_colour_masks_that_colour_and_not_white(tmp_path):
+    picture = np.where(SHOWN[..., None], 255, (255, 0, 255)).astype(np.uint8)
+    path = save_photo(tmp_path / "snow.png", picture, transparency=(255, 0, 255))
+
+    np.testing.assert_array_equal(pixels_of(path)[1], SHOWN)
+
+
 def test_a_mask_in_a_sidecar_is_used(folder):
     save_raster(f"{folder}/a.tif.msk", SHOWN * np.uint8(255))
 
@@ -200,13 +208,14 @@ def test_one_pixel_is_an_image(tmp_path, name):
         assert seen(reader.scene(Window(0, 0, 1, 1))).area == 1
 
 
-def test_a_lone_night_photo_is_unusable_but_dark_water_with_a_bird_is_not(tmp_path):
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+def test_a_lone_night_photo_is_unusable_but_dark_water_with_a_bird_is_not(tmp_path, suffix):
     night, whole = SCENE // 16, Window(0, 0, 600, 400)
     with pytest.raises(UnusableError, match="too dark"):
-        Reader(described(save_photo(tmp_path / "night.jpg", night))).scene(whole)
+        Reader(described(save_photo(tmp_path / f"night.{suffix}", night))).scene(whole)
 
     night[200:206, 300:306] = 220
-    assert Reader(described(save_photo(tmp_path / "water.jpg", night))).scene(whole)
+    assert Reader(described(save_photo(tmp_path / f"water.{suffix}", night))).scene(whole)
 
 
 TALL = np.tile(ground(700, 700), (3, 1, 1))
