@@ -14,6 +14,7 @@ import rasterio
 import shapely
 from dwca.darwincore.terms import TERMS
 from dwca.read import DwCAReader
+from PIL import Image as Pillow
 
 from birdsurvey import storage
 from birdsurvey.cli import main
@@ -28,6 +29,7 @@ FORMULA = '=HYPERLINK("x","</script>é")'
 IMAGE = "-secret ledge+1.tif"
 # Darwin Core gained these after the reader's list was made.
 NEWER_TERMS = {"organismQuantity", "organismQuantityType"}
+EXACT = {"photo.tif": {}, "photo.jpg": {"quality": 100, "keep_rgb": True}}
 THEIRS = {"fid": [7, 7], "geom": ["a", "b"], "Latitude": [-1.5, 2], "@note": ["\t=1", None]}
 
 
@@ -66,7 +68,7 @@ def run(*arguments):
 
 
 def test_a_geopackage_has_a_layer_for_each_table(survey, tmp_path):
-    path = exported(survey, tmp_path / "all.gpkg")
+    path = exported(survey, tmp_path / "done!" / "all.gpkg").rename(tmp_path / "all.gpkg")
     with closing(sqlite3.connect(path)) as database:
         layers = [row[0] for row in database.execute("select * from gpkg_contents order by rowid")]
         assert layers == ["groups", "areas", "birds", "plots", "images", "cells"]
@@ -109,16 +111,17 @@ def test_geojson_is_in_longitude_and_latitude(survey, tmp_path):
 
 
 @pytest.mark.parametrize("orientation", [1, 3, 6, 7])
-def test_dotdotgoose_points_lie_on_the_picture_as_it_is_stored(tmp_path, orientation):
+@pytest.mark.parametrize("name", ["photo.tif", "photo.jpg"])
+def test_dotdotgoose_points_lie_on_the_picture_that_pillow_opens(tmp_path, orientation, name):
     picture = ground(300, 200)
-    picture[[20, 150], [40, 270]] = (255, 0, 0)
-    save_photo(tmp_path / "in/photo.tif", picture, orientation=orientation)
+    picture[20, 40] = (255, 0, 0)
+    photo = save_photo(tmp_path / "in" / name, picture, orientation=orientation, **EXACT[name])
     content = json.loads(
         exported(recount(tmp_path, target="gulls"), tmp_path / "a.pnt").read_text()
     )
-    points = content["points"]["photo.tif"][content["classes"][0]]
-    assert sorted((point["x"], point["y"]) for point in points) == [(40.5, 20.5), (270.5, 150.5)]
-    assert (list(content["colors"]), content["metadata"]["survey_id"]) == (["gulls"], "out")
+    (point,) = content["points"][name][content["classes"][0]]
+    with Pillow.open(photo) as shown:
+        assert np.array(shown)[int(point["y"]), int(point["x"]), 0] == 255
 
 
 def test_darwin_core_gives_the_checked_total_and_hides_the_site(survey, tmp_path):

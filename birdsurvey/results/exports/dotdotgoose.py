@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from birdsurvey import storage
-from birdsurvey.imagery.orientation import upright_to_stored
+from birdsurvey.imagery.orientation import upright_to_dotdotgoose
 from birdsurvey.imagery.place import project
 from birdsurvey.results.ground import read_birds, read_ground
 from birdsurvey.results.survey import Survey
@@ -14,9 +14,10 @@ def write_pnt(path: Path, survey: Survey) -> list[str]:
     """Returns what the user should know."""
     target, birds, points = survey.record.target, read_birds(survey.path), {}
     for ground in read_ground(survey.path):
-        # DotDotGoose shows a photo as it is stored, whatever its EXIF orientation.
-        to_stored = upright_to_stored(ground.orientation, ground.width, ground.height)
-        xy = project(to_stored, birds[ground.name]).round(2).tolist()
+        to_shown = upright_to_dotdotgoose(
+            ground.name, ground.orientation, ground.width, ground.height
+        )
+        xy = project(to_shown, birds[ground.name]).round(2).tolist()
         points[ground.name] = {target: [{"x": x, "y": y} for x, y in xy]}
     content = {
         "classes": [target],

@@ -3,8 +3,8 @@
   <dataset>
     <title xml:lang="en">Counts of {{ species }} in imagery</title>
     {%- if creator %}
-    <creator><organizationName>{{ creator }}</organizationName></creator>
-    <metadataProvider><organizationName>{{ creator }}</organizationName></metadataProvider>
+    <creator><individualName><surName>{{ creator }}</surName></individualName><organizationName>{{ creator }}</organizationName></creator>
+    <metadataProvider><individualName><surName>{{ creator }}</surName></individualName><organizationName>{{ creator }}</organizationName></metadataProvider>
     {%- endif %}
     <pubDate>{{ date }}</pubDate>
     <language>en</language>
@@ -13,7 +13,7 @@
     <intellectualRights><para>This work is licensed under <ulink url="{{ license[1] }}"><citetitle>{{ license[0] }}</citetitle></ulink>.</para></intellectualRights>
     {%- endif %}
     {%- if creator %}
-    <contact><organizationName>{{ creator }}</organizationName></contact>
+    <contact><individualName><surName>{{ creator }}</surName></individualName><organizationName>{{ creator }}</organizationName></contact>
     {%- endif %}
   </dataset>
 </eml:eml>

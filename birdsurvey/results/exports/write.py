@@ -1,5 +1,7 @@
 """Choosing the format by the file's suffix."""
 
+import shutil
+import tempfile
 from pathlib import Path
 
 from pyogrio.errors import DataLayerError, DataSourceError
@@ -40,7 +42,12 @@ def export(survey: Survey, to: storage.PathLike, options: Options) -> list[str]:
             notes = write_pnt(draft, survey)
         else:
             try:
-                notes = _write_tables(draft, survey, options.table)
+                # pyogrio takes a "!" in the path of a folder for the end of an archive's name.
+                with tempfile.TemporaryDirectory() as folder:
+                    notes = _write_tables(
+                        made := Path(folder, f"export{suffix}"), survey, options.table
+                    )
+                    shutil.move(made, draft)
             except (DataLayerError, DataSourceError) as error:
                 raise StorageError(f"{path}: it could not be written ({error}).") from error
     if survey.total_kind == "sightings":

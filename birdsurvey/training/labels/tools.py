@@ -9,7 +9,7 @@ from defusedxml import ElementTree
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
-from birdsurvey.imagery.orientation import upright_to_stored
+from birdsurvey.imagery.orientation import upright_to_dotdotgoose
 from birdsurvey.training.labels.marks import Album, Mark, text_of
 
 YOLO_NAMES = ("classes.txt", "obj.names", "data.yaml", "dataset.yaml")
@@ -44,8 +44,8 @@ def read_dotdotgoose(path: str, album: Album) -> Iterator[Mark]:
         if not any(classes.values()):
             continue
         image = album.image(album.find(name, path).name)
-        # DotDotGoose shows a photo as it is stored, whatever its EXIF orientation.
-        to_upright = np.linalg.inv(upright_to_stored(image.orientation, image.width, image.height))
+        to_shown = upright_to_dotdotgoose(name, image.orientation, image.width, image.height)
+        to_upright = np.linalg.inv(to_shown)
         for label, points in classes.items():
             for index, point in enumerate(points, 1):
                 x, y, _ = to_upright @ (float(point["x"]), float(point["y"]), 1)
