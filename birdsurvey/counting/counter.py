@@ -1,9 +1,6 @@
 """The counter: scout, DAM, fuzzy patch size, second look, A-CCNN, blend, peaks."""
 
-import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -13,6 +10,7 @@ from torch.nn import functional
 
 from birdsurvey.counting.birds import edge_reach_px
 from birdsurvey.counting.canvas import Canvas, Indices
+from birdsurvey.counting.clock import StageClock
 from birdsurvey.counting.engine import Engine
 from birdsurvey.counting.looks import RIM_PX, Look, ccnn_look, dam_look, scout_look
 from birdsurvey.counting.peaks import HAZE, find_peaks
@@ -52,7 +50,8 @@ class Counter:
         self.card, self.method, self.device = model.card, method, torch.device(device)
         self.engine = Engine(model.card, device, tile_px, threads)
         self.networks = Networks.load(model).frozen(model.card, self.device, self.engine.dtype)
-        self.seconds: dict[str, float] = defaultdict(float)
+        self._clock = StageClock()
+        self.seconds = self._clock.seconds
 
     def count(self, scenes: Sequence[Scene]) -> list[Findings]:
         """The findings of each scene. Where the device runs out of memory, the batch shrinks."""
@@ -74,7 +73,7 @@ class Counter:
         return squares[:, 0, 1:-1, 1:-1].amax((1, 2)).cpu().numpy()
 
     def _count(self, scenes: Sequence[Scene]) -> list[Findings]:
-        with self._timed("scout"):
+        with self._clock.timing("scout"):
             canvas = Canvas(scenes, self.device)
             cells = np.arange(len(canvas.cells))
             if len(cells) and self.card.decisions.scout and self.method != "accnn":
@@ -86,11 +85,11 @@ class Counter:
         peaks, density = np.empty(0, PEAK), np.empty(0, DENSITY)
         peak_cells = density_cells = cells[:0]
         if len(cells):
-            with self._timed("dam"):
+            with self._clock.timing("dam"):
                 cells, maps = self._first_look(canvas, cells)
         if len(cells):
             maps = self._blended(canvas, cells, maps)
-            with self._timed("peaks"):
+            with self._clock.timing("peaks"):
                 peaks, peak_cells = self._peaks(canvas, cells, maps)
                 density, density_cells = _coarse(canvas, cells, maps), cells
         owner = canvas.places[:, 0]
@@ -129,7 +128,7 @@ class Counter:
         patches_px = np.resize(self.card.architecture.patches_px, 3)
         canvas.cells["patch_px"][cells] = patches_px[levels]
         if self.method != "accnn":
-            with self._timed("dam"):
+            with self._clock.timing("dam"):
                 # Position alone can choose a patch, but only size calls for another scale.
                 unusual = levels == fuzzy.patch_level(bird_px)
                 for level, scale in enumerate(decisions.look_scales):
@@ -141,7 +140,7 @@ class Counter:
                         maps[chosen] = maps[chosen].lerp(again, decisions.look_weights[level])
                 canvas.cells["count_dam"][cells] = _sums(canvas, cells, maps[:, 0])
         if self.method != "dam":
-            with self._timed("accnn"):
+            with self._clock.timing("accnn"):
                 density = torch.empty_like(maps[:, 0])
                 for level in np.unique(levels):
                     chosen = np.flatnonzero(levels == level)
@@ -175,12 +174,6 @@ class Counter:
 
     def _look(self, look: Look, canvas: Canvas, cells: Indices) -> Tensor:
         return look.at(canvas, cells, self.engine)
-
-    @contextmanager
-    def _timed(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self.seconds[stage] += time.perf_counter() - start
 
 
 def _out_of_memory(error: Exception) -> bool:
