@@ -67,7 +67,8 @@ def row(name: str, images: Images) -> str:
     shares = ["–" if share is None else f"{share:.1%}" for share in audit.values()]
     coverage, plots = stopped(images, PRECISION, STOPPED_REPLAYS)
     sizes = [
-        f"{n:,.0f}" for n in (labelled.true.sum(), labelled.predicted.sum(), len(labelled.true))
+        f"{n:,.0f}"
+        for n in (labelled.true.sum(), labelled.plots["count"].sum(), len(labelled.true))
     ]
     return "| " + " | ".join([name, *sizes, *shares, f"{coverage:.1%} at {plots:.0f}"]) + " |"
 

@@ -18,6 +18,7 @@ from birdsurvey.review.frame import (
     cut_plots,
     place_keys,
     points_in,
+    signs_of,
 )
 
 REPLAYS = 4001
@@ -29,7 +30,7 @@ class Labelled:
 
     plots: Records
     true: Floats
-    predicted: Floats
+    signs: Floats
     size: Floats
     colony: float
 
@@ -44,14 +45,14 @@ class Labelled:
             if len(xy):
                 keys += [place_keys(index, xy[:, 0].clip(0, right), xy[:, 1].clip(0, bottom))]
         true = points_in(plots, np.sort(np.concatenate([np.empty(0, np.int64), *keys])))
-        predicted, size = plots["count"].astype(float), plots["pixels"] / plots["pixels"].max()
-        return cls(plots, true.astype(float), predicted, size, colony_size(plots, predicted))
+        signs, size = signs_of(plots), plots["pixels"] / plots["pixels"].max()
+        return cls(plots, true.astype(float), signs, size, colony_size(plots, plots["count"]))
 
     def sample(self, checked: Indices, threshold: float) -> estimator.Sample:
         """The sample of a faultless person who has checked these plots."""
         chances = estimator.probabilities(self.plots["weight"], threshold)
         found = self.true[checked]
-        return estimator.Sample(self.predicted, self.size, chances, checked, found, self.colony)
+        return estimator.Sample(self.signs, self.size, chances, checked, found, self.colony)
 
 
 def replay(

@@ -20,12 +20,12 @@ LEAST_PLOTS = 30
 LEAST_TO_STOP = 50
 """A smaller sample is narrow by luck too often for a person to stop on it."""
 LONE_BIRDS = 3
-COLONY_SHARE = 0.5
-FALSE_SHARE = 0.5
+COLONY_SHARE = 0.55
+FALSE_SHARE = 0.4
 """The sizes of the errors that are allowed for although no checked plot showed them."""
 
 _TAIL = 0.025
-_PRIOR_BIRDS = 10
+_PRIOR_PLOTS = 2
 _QUANTILES = (np.arange(60) + 0.5) / 60
 
 
@@ -45,8 +45,8 @@ class Interval:
 class Sample:
     """All the plots of a survey, a group or an area, and the answers so far."""
 
-    predicted: Floats
-    """For every plot, the model's count."""
+    signs: Floats
+    """For every plot, a row of what foretells its birds. The first column is the model's count."""
     size: Floats
     """For every plot, its area as a share of the largest's."""
     probability: Floats
@@ -60,6 +60,10 @@ class Sample:
     """Birds on ground outside these plots, which was all checked before."""
     extra: int = 0
     """The checked plots that were drawn for one part alone, and say little of the rest."""
+
+    @property
+    def predicted(self) -> Floats:
+        return self.signs[:, 0]
 
     def lacks(self, least: int) -> int:
         """How many plots it is short of a sample of this size, or of having them all."""
@@ -80,20 +84,20 @@ def estimate(sample: Sample, later: Floats | None = None) -> Interval:
     """The total. With `later` probabilities, the interval to expect once those are reached."""
     told = ~np.isnan(sample.found)
     plots, found = sample.checked[told], sample.found[told]
-    predicted, chance = sample.predicted[plots], sample.probability[plots]
+    signs, chance = sample.signs[plots], sample.probability[plots]
     if len(sample.checked) == len(sample.predicted):
         chance, later = np.ones_like(chance), np.ones_like(sample.probability)
 
     # Each checked plot stands for some unchecked ones. They have its errors.
     others = 1 / chance - 1
-    ratio = _ratio(found, predicted, others)
-    errors = found - ratio * predicted
+    factors, errors = _regression(found, signs, chance)
+    foretold = sample.signs @ factors
     certain = sample.known + found.sum()
-    total = certain + max(ratio * (sample.predicted.sum() - predicted.sum()) + others @ errors, 0)
+    total = certain + max(foretold.sum() - foretold[plots].sum() + others @ errors, 0)
 
     future = sample.probability if later is None else later
     missed, false = (_Errors.of(sign * errors, chance, future[plots]) for sign in (1, -1))
-    unseen_missed, unseen_false = _surprises(sample, future, ratio)
+    unseen_missed, unseen_false = _surprises(sample, future, foretold)
     # The spread is itself estimated, so it is widened as Student's t widens a normal interval.
     student = float(stdtrit(max(len(plots) - 2, 5), 1 - _TAIL)) / 1.96
     down = student * false.reach(unseen_false, missed)
@@ -102,7 +106,7 @@ def estimate(sample: Sample, later: Floats | None = None) -> Interval:
     # A plot that nobody can read may hold none of the model's birds, or twice as many.
     unsure = sample.checked[~told]
     stands_for = 1 / (future if future.min(initial=1) == 1 else sample.probability)[unsure]
-    assumed = ratio * sample.predicted[unsure]
+    assumed = foretold[unsure]
     down += float(assumed @ stands_for)
     up += float(np.maximum(assumed, 1) @ stands_for)
     low, high = math.floor(total - down + 1e-6), math.ceil(total + up - 1e-6)
@@ -168,20 +172,30 @@ class _Errors:
         return max(float(np.partition(moves, rank)[rank]), 0)
 
 
-def _ratio(found: Floats, predicted: Floats, others: Floats) -> float:
-    """True birds for each of the model's. Where little is unchecked, all plots have a say."""
-    found = found * (predicted > 0)
-    plain = (found.sum() + 1) / (predicted.sum() + 1)
-    return float((others @ found + plain * _PRIOR_BIRDS) / (others @ predicted + _PRIOR_BIRDS))
+def _regression(found: Floats, signs: Floats, chance: Floats) -> tuple[Floats, Floats]:
+    """The true birds for each unit of each sign, and each plot's error under a fit to the others.
+
+    Leaving a plot out of its own fit keeps the total unbiased, and the errors as large as those
+    of unchecked plots. The fit is drawn towards the model's count alone.
+    """
+    weighted = signs / chance[:, None] ** 2
+    squares, products = weighted[:, :, None] * signs[:, None], weighted * found[:, None]
+    prior = _PRIOR_PLOTS * ((weighted * signs).sum(0) / max(len(found), 1) + 1)
+    # The last row leaves no plot out.
+    squares = squares.sum(0) + np.diag(prior) - np.insert(squares, len(found), 0, axis=0)
+    products = products.sum(0) + prior * (1, 0, 0) - np.insert(products, len(found), 0, axis=0)
+    factors = np.linalg.solve(squares, products[..., None])[..., 0].clip(0)
+    return factors[-1], found - (signs * factors[:-1]).sum(1)
 
 
-def _surprises(sample: Sample, probability: Floats, ratio: float) -> tuple[float, float]:
+def _surprises(sample: Sample, probability: Floats, foretold: Floats) -> tuple[float, float]:
     """The missed birds, and the false ones, that the next plot drawn might add to the total."""
     others = 1 / probability - 1
     lone = LONE_BIRDS * (others * sample.size).max(initial=0)
-    colony = ratio * sample.colony * (np.sqrt(1 - probability) * sample.size).max(initial=0)
-    false = ratio * (others * sample.predicted).max(initial=0)
-    return lone + COLONY_SHARE * colony, FALSE_SHARE * false
+    ratio = (foretold.sum() + 1) / (sample.predicted.sum() + 1)
+    colony = ratio * sample.colony * ((1 - probability) * sample.size).max(initial=0)
+    false = (others * foretold).max(initial=0)
+    return math.hypot(lone, COLONY_SHARE * colony), FALSE_SHARE * false
 
 
 def _gamma(mean: float, variance: float) -> Floats:

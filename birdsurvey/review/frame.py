@@ -15,7 +15,7 @@ from birdsurvey.counting.scene import CELL_PX, Records, Tally
 
 ROOT_PX = 1024
 LEAST_PX = 16
-MOST_BIRDS = 30
+MOST_BIRDS = 33
 """A plot is halved while the model sees more than this in it."""
 MOST_LENGTHS = 50
 """A plot of ROOT_PX is halved if it is more bird lengths across, to fit a screen unshrunk."""
@@ -23,7 +23,7 @@ COLONY_LENGTHS = 24
 """In a colony, where the model may miss most birds, no plot is more bird lengths across."""
 COLONY_CELL = 3
 """A colony has more birds than this in a cell, on average over it and its neighbours."""
-BY_AREA = 0.3
+BY_AREA = 0.25
 """The share of the draws that goes by area alone, whatever the model says."""
 SMALL_COLONY = 0.15
 """The share of all birds that a small colony holds at most."""
@@ -36,14 +36,17 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 CELL = np.dtype(
-    [*((name, "i8") for name in ("image", "x", "y", "width", "height")), ("mass", "f8")]
+    [
+        *((name, "i8") for name in ("image", "x", "y", "width", "height")),
+        *((name, "f8") for name in ("mass", "accnn")),
+    ]
 )
 """`mass` is DAM's own sum, or else A-CCNN's, in which faint evidence shows."""
 BIRD = np.dtype([("image", "i8"), ("x", "f8"), ("y", "f8"), ("size_px", "f8")])
 PLOT = np.dtype(
     [
         *((name, "i8") for name in ("image", "x", "y", "width", "height", "depth", "count")),
-        *((name, "f8") for name in ("pixels", "faint", "near", "weight")),
+        *((name, "f8") for name in ("pixels", "faint", "accnn", "near", "weight")),
         ("stratum", "i1"),
     ]
 )
@@ -62,7 +65,8 @@ class Evidence:
         """From two mappings of a column's name to its values."""
         dam = cells["count_dam"]
         mass = np.nan_to_num(np.where(np.isnan(dam), cells["count_accnn"], dam))
-        return cls(_records(CELL, {**cells, "mass": mass}), _records(BIRD, birds))
+        accnn = np.nan_to_num(cells["count_accnn"])
+        return cls(_records(CELL, {**cells, "mass": mass, "accnn": accnn}), _records(BIRD, birds))
 
     @classmethod
     def from_tallies(cls, tallies: Sequence[Tally]) -> Self:
@@ -132,11 +136,22 @@ def cut_plots(evidence: Evidence, known: Records | None = None) -> Records:
 def weights(plots: Records) -> Floats:
     """Shares of the draws: mostly by the likely size of the model's error, and partly by area."""
     count, faint = plots["count"], plots["faint"]
-    error = np.sqrt(count + 0.05 * count**2 + 2 * faint + 0.5 * np.sqrt(plots["near"]))
+    seen = count + 0.05 * count**2 + 0.5 * np.sqrt(plots["near"])
+    # A-CCNN sees birds on any ground, so it is heeded only near some.
+    doubt = 2 * faint + 0.5 * faint**2 + 2 * plots["accnn"] * (plots["near"] > 0)
+    # Haze over a whole survey must not take the draws away from its colonies.
+    most = (np.sqrt(seen).sum() + 1) / (np.sqrt(doubt).sum() + 1)
+    error = np.sqrt(seen + doubt * min(most, 1) ** 2)
     by_area = plots["pixels"] / plots["pixels"].sum()
     if not error.any():
         return np.asarray(by_area)
     return np.asarray((1 - BY_AREA) * error / error.sum() + BY_AREA * by_area)
+
+
+def signs_of(plots: Records) -> Floats:
+    """A row for each plot: the model's count, its faint evidence, and what both methods see."""
+    both = np.sqrt(plots["count"] * plots["accnn"])
+    return np.column_stack([plots["count"], plots["faint"], both])
 
 
 class _Cells:
@@ -154,6 +169,7 @@ class _Cells:
         values = {
             "pixels": cells["width"] * cells["height"],
             "faint": np.maximum(cells["mass"] - counts, 0),
+            "accnn": cells["accnn"],
             "near": self._around(counts) * cells["width"] * cells["height"] / CELL_PX**2,
         }
         self.sums = {name: np.append(0, np.cumsum(each)) for name, each in values.items()}

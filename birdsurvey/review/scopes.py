@@ -11,7 +11,7 @@ import shapely
 
 from birdsurvey.review.answers import Answer
 from birdsurvey.review.draw import Counted, Round, boxes, describe_ground
-from birdsurvey.review.frame import Floats, Indices, colony_size, place_keys, points_in
+from birdsurvey.review.frame import Floats, Indices, colony_size, place_keys, points_in, signs_of
 
 
 class Name(NamedTuple):
@@ -49,7 +49,7 @@ class Scope:
     """The plots of one round that touch a scope."""
 
     plots: Indices
-    predicted: Floats
+    signs: Floats
     size: Floats
     colony: float
     known_birds: int
@@ -60,21 +60,22 @@ class Scope:
     def of(cls, counted: Counted, drawn: Round, shapes: Shapes) -> "Scope":
         every = drawn.plots
         plots = np.flatnonzero(np.isin(every["image"], list(shapes)))
-        predicted, pixels = every["count"][plots].astype(float), every["pixels"][plots]
+        signs, pixels = signs_of(every[plots]), every["pixels"][plots]
         for image, shape in shapes.items():
             if shape is not None:
                 own = slice(*np.searchsorted(every["image"][plots], [image, image + 1]))
-                predicted[own], share = _inside(counted, image, every[plots[own]], shape)
+                signs[own, 0], share = _inside(counted, image, every[plots[own]], shape)
+                signs[own, 1:] *= share[:, None]
                 pixels[own] *= share
-        plots, predicted, pixels = plots[pixels > 0], predicted[pixels > 0], pixels[pixels > 0]
+        plots, signs, pixels = plots[pixels > 0], signs[pixels > 0], pixels[pixels > 0]
         known = [
             marks_in(answer, counted.grounds[image].seen, shapes[image])
             for answer, plot in zip(drawn.known, drawn.known_plots, strict=True)
             if (image := int(plot["image"])) in shapes
             and (shapes[image] is None or shapes[image].intersects(boxes(plot)))
         ]
-        size, colony = pixels / pixels.max(initial=1), colony_size(every[plots], predicted)
-        return cls(plots, predicted, size, colony, sum(known), len(known), shapes)
+        size, colony = pixels / pixels.max(initial=1), colony_size(every[plots], signs[:, 0])
+        return cls(plots, signs, size, colony, sum(known), len(known), shapes)
 
 
 def marks_in(answer: Answer, *shapes: Any) -> int:

@@ -147,7 +147,7 @@ class Review:
         thresholds, at = self._thresholds(scope.plots, checked), np.searchsorted(scope.plots, plots)
         everywhere = np.delete(thresholds, at).min(initial=np.inf)
         return estimator.Sample(
-            scope.predicted,
+            scope.signs,
             scope.size,
             estimator.probabilities(self.round.plots["weight"][scope.plots], thresholds),
             at,

@@ -20,6 +20,9 @@ FAULTS = {
     "misses half": BIRDS[RNG.random(len(BIRDS)) < 0.5],
     "sees birds everywhere": np.concatenate([BIRDS, RNG.uniform(0, SIDE, (9000, 2))]),
     "makes up a colony": np.concatenate([BIRDS, RNG.uniform(0, 300, (500, 2))]),
+    "makes up a few clumps": np.concatenate(
+        [BIRDS, np.repeat(RNG.uniform(50, 8100, (4, 2)), 25, 0) + RNG.uniform(-15, 15, (100, 2))]
+    ),
     "misses a colony": BIRDS[400:],
     "sees nothing": BIRDS[:0],
 }
@@ -50,6 +53,22 @@ def test_in_a_colony_a_good_model_halves_the_interval_of_uniform_sampling():
     assert 0 < audit["audit_half_width"] < audit["uniform_half_width"] / 2
 
 
+def test_faint_evidence_narrows_the_interval_if_it_is_birds_and_biases_nothing_if_it_is_haze():
+    seen = BIRDS[(np.arange(len(BIRDS)) // 400 < 6) | (np.arange(len(BIRDS)) % 4 == 0)]
+    audits = {}
+    for name, evidence in {
+        "none": seen,
+        "birds": BIRDS,
+        "haze": FAULTS["sees birds everywhere"][4800:],
+    }.items():
+        tally, edges = tally_of(seen, SIDE, SIDE), np.arange(0, SIDE + 1, 256)
+        tally.cells["count_dam"] = np.histogram2d(*evidence.T, [edges, edges])[0].ravel()
+        audits[name] = replay([(BIRDS, tally)], 100, 500)
+        assert audits[name]["audit_coverage"] >= 0.93
+        assert abs(audits[name]["audit_bias"]) < 0.02
+    assert audits["birds"]["audit_half_width"] < 0.8 * audits["none"]["audit_half_width"]
+
+
 def test_the_interval_holds_on_empty_ground_with_a_colony_that_the_model_missed():
     images = simulated(25_600, 10, 1500, 75)
     true, tally = images[0]
@@ -60,7 +79,7 @@ def test_the_interval_holds_on_empty_ground_with_a_colony_that_the_model_missed(
 
 
 def test_stopping_when_the_page_allows_keeps_the_coverage():
-    coverage, plots = stopped(survey("misses half"), 0.15, 300)
+    coverage, plots = stopped(survey("misses half"), 0.09, 300)
     assert coverage >= 0.93
     assert estimator.LEAST_TO_STOP < plots < 300
 
