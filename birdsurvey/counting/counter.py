@@ -33,6 +33,8 @@ EMPTY_MASS = 0.1
 """DAM finds a cell empty when its map holds less than this."""
 LARGE_TRACE = 0.01
 """A large bird may leave only this much at full scale, and still be clear at the second look."""
+HUGE_PX = 80
+"""From this size, birds get a look at quarter scale. The scout and the first look may miss them."""
 INSIDE = slice(RIM_PX // MAP_PX, (RIM_PX + CELL_PX) // MAP_PX)
 
 
@@ -77,7 +79,8 @@ class Counter:
             canvas = Canvas(scenes, self.device)
             cells = np.arange(len(canvas.cells))
             if len(cells) and self.card.decisions.scout and self.method != "accnn":
-                cells = cells[self.scouted(canvas) >= self.card.decisions.scout]
+                passed = self.scouted(canvas) >= self.card.decisions.scout
+                cells = cells[passed | (_given_px(canvas, cells) >= HUGE_PX)]
         if self.method != "accnn":
             canvas.cells["count_dam"] = 0
         if self.method != "dam":
@@ -105,14 +108,10 @@ class Counter:
     def _first_look(self, canvas: Canvas, cells: Indices) -> tuple[Indices, Tensor]:
         """The cells to go on with and DAM's maps of them. Fills in their bird size."""
         maps = self._look(dam_look(self.networks.dam), canvas, cells)
-        density, log_size, mask = maps[:, :, INSIDE, INSIDE].unbind(1)
-        # Faint evidence reads small, so the mask gives the say to confident birds.
-        weight = density * mask**2 + 1e-12
-        size = ((weight * log_size).sum((1, 2)) / weight.sum((1, 2))).exp().cpu().numpy()
-        mass = _sums(canvas, cells, maps[:, 0])
+        size, mass = _size_px(maps), _sums(canvas, cells, maps[:, 0])
         occupied = mass >= np.where(fuzzy.patch_level(size) == 2, LARGE_TRACE, EMPTY_MASS)
-        given = np.array([scene.bird_px or np.nan for scene in canvas.scenes])
-        given = given[canvas.places[cells, 0]]
+        given = _given_px(canvas, cells)
+        occupied |= given >= HUGE_PX
         estimate = np.where(occupied, size, np.nan)
         canvas.cells["bird_px"][cells] = np.where(np.isnan(given), estimate, given)
         if self.method == "accnn":
@@ -138,6 +137,10 @@ class Counter:
                             dam_look(self.networks.dam, scale), canvas, cells[chosen]
                         )
                         maps[chosen] = maps[chosen].lerp(again, decisions.look_weights[level])
+                if decisions.look_scales[2] < 1:
+                    self._look_from_afar(
+                        canvas, cells, maps, np.flatnonzero(unusual & (levels == 2))
+                    )
                 canvas.cells["count_dam"][cells] = _sums(canvas, cells, maps[:, 0])
         if self.method != "dam":
             with self._clock.timing("accnn"):
@@ -152,6 +155,16 @@ class Counter:
             maps[:, 1] = torch.from_numpy(np.log(bird_px)).to(maps).view(-1, 1, 1)
             maps[:, 2] = 1
         return maps
+
+    def _look_from_afar(self, canvas: Canvas, cells: Indices, maps: Tensor, large: Indices) -> None:
+        """Where birds are large even at the second look, replaces it with one at a quarter."""
+        if len(large):
+            size = np.fmax(_size_px(maps[large]), _given_px(canvas, cells[large]))
+            large, size = large[size >= HUGE_PX], size[size >= HUGE_PX]
+        if len(large):
+            maps[large] = self._look(dam_look(self.networks.dam, 0.25), canvas, cells[large])
+            given = _given_px(canvas, cells[large])
+            canvas.cells["bird_px"][cells[large]] = np.where(np.isnan(given), size, given)
 
     def _peaks(self, canvas: Canvas, cells: Indices, maps: Tensor) -> tuple[Records, Indices]:
         """The peaks in and just around each cell, and the cell that saw each."""
@@ -181,6 +194,18 @@ def _out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(
         error
     )
+
+
+def _size_px(maps: Tensor) -> NDArray[np.float32]:
+    """Each cell's bird size. Faint evidence reads small, so the mask gives sure birds the say."""
+    density, log_size, mask = maps[:, :, INSIDE, INSIDE].unbind(1)
+    weight = density * mask**2 + 1e-12
+    return ((weight * log_size).sum((1, 2)) / weight.sum((1, 2))).exp().cpu().numpy()
+
+
+def _given_px(canvas: Canvas, cells: Indices) -> NDArray[np.float64]:
+    """The bird size that the user gave for each cell, or NaN."""
+    return np.take([scene.bird_px or np.nan for scene in canvas.scenes], canvas.places[cells, 0])
 
 
 def _positions(canvas: Canvas, cells: Indices) -> NDArray[np.float64]:

@@ -109,6 +109,13 @@ def test_the_size_of_the_birds_chooses_the_patch(counter, scale, patch_px):
     assert hits(result, true * scale, 18 * scale) >= 0.8 * len(true)
 
 
+def test_very_large_birds_are_counted_from_afar(counter):
+    pixels, true = colony(160, 160, 12)
+    pixels = cv2.resize(pixels, None, fx=9, fy=9, interpolation=cv2.INTER_CUBIC)
+    result = counted(counter, Scene.whole(pixels, bird_px=18 * 9))
+    assert len(true) * 0.9 <= hits(result, true * 9, 18 * 9) <= len(result.birds) <= len(true) * 1.2
+
+
 def test_height_in_the_frame_counts_only_in_an_oblique_view(counter):
     tall = np.vstack([PIXELS[100:356, 100:356]] * 4)
     above, oblique = (
