@@ -20,7 +20,7 @@ from birdsurvey.counting.scene import CELL, CELL_PX, DENSITY, PEAK, Findings
 from birdsurvey.results.previews import SAMPLE
 from birdsurvey.survey.execute import Execution
 from birdsurvey.survey.parts import Outcome, part_path, write_part
-from birdsurvey.survey.plan import Piece, cut
+from birdsurvey.survey.plan import Piece
 
 CRS = "EPSG:32633"
 GSD_M = 0.02
@@ -57,7 +57,7 @@ def main(birds: int = 1_000_000, polygons: int = 10_000, gigapixels: float = 10)
 
 def _outcome(piece: Piece, per_cell: float, rng: np.random.Generator) -> Outcome:
     window = piece.window
-    squares = cut(window, CELL_PX, CELL_PX)
+    squares = window.cut(CELL_PX, CELL_PX)
     cells = np.array([(at.x, at.y, at.width, at.height, 0, 0, 12, 96) for at in squares], CELL)
     occupied = cells[rng.random(len(cells)) < 0.1]
     homes = np.repeat(occupied, rng.poisson(per_cell, len(occupied)))

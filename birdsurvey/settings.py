@@ -33,12 +33,12 @@ class Parsed(BaseModel):
             return cls(**options)
         except ValidationError as error:
             first = error.errors()[0]
-            name = str(first["loc"][0]).replace("_", "-")
+            name = str(first["loc"][0])
             if first["type"] == "extra_forbidden":
                 known = ", ".join(cls.model_fields)
                 raise UsageError(f"There is no option {name}. Choose from: {known}.") from None
             cause = first["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
-            raise UsageError(f"--{name} {first['input']}: {cause}.") from None
+            raise UsageError(f"--{name.replace('_', '-')} {first['input']}: {cause}.") from None
 
 
 class Counting(Parsed):

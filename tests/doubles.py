@@ -18,7 +18,6 @@ import rasterio
 from birdsurvey import storage
 from birdsurvey.counting.scene import CELL, CELL_PX, DENSITY, PEAK, Findings
 from birdsurvey.settings import Settings
-from birdsurvey.survey.plan import cut
 from birdsurvey.survey.worker import Network
 
 BIRD, POISON, GROUND = (255, 0, 0), (0, 0, 255), 90
@@ -63,7 +62,7 @@ class DotCounter:
         for axis in "xy":
             peaks[f"cell_{axis}"] = peaks[axis] // CELL_PX * CELL_PX
         cells = []
-        for cell in cut(inside, CELL_PX, CELL_PX):
+        for cell in inside.cut(CELL_PX, CELL_PX):
             y, x = cell.y - inside.y, cell.x - inside.x
             if counted[y : y + CELL_PX, x : x + CELL_PX].any():
                 birds = np.sum((peaks["cell_x"] == cell.x) & (peaks["cell_y"] == cell.y))

@@ -4,7 +4,6 @@ Those modules import heavy libraries inside their function, so that `--help` is 
 """
 
 import importlib
-import logging
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -12,6 +11,7 @@ from typing import NoReturn
 import typer
 
 from birdsurvey.errors import BirdsurveyError
+from birdsurvey.terminal import log_to_stderr, printable
 
 COMMANDS = [
     "demo",
@@ -28,24 +28,31 @@ COMMANDS = [
 ]
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    """Run one command, and exit with its status."""
+def application() -> typer.Typer:
     app = typer.Typer(
         help="Count birds in aerial and colony imagery.",
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(_log_to_stderr)
+    app.callback()(log_to_stderr)
     for name in COMMANDS:
         command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            app.add_typer(command, name=name, short_help=command.info.help)
         else:
-            app.command(name)(command)
+            # Without this, the list of commands cuts each description short.
+            app.command(name, short_help=command.__doc__.partition(". ")[0].rstrip(".") + ".")(
+                command
+            )
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command, and exit with its status."""
     try:
         given = sys.argv[1:] if arguments is None else arguments
-        status = app(given or ["--help"], prog_name="birdsurvey", standalone_mode=False)
+        status = application()(given or ["--help"], prog_name="birdsurvey", standalone_mode=False)
     except BirdsurveyError as error:
         _fail(str(error), error.exit_status)
     except typer.TyperException as error:
@@ -54,10 +61,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print("birdsurvey:", *message.splitlines(), file=sys.stderr)
+    print("birdsurvey:", printable(message), file=sys.stderr)
     sys.exit(status)
-
-
-def _log_to_stderr() -> None:
-    logging.basicConfig(format="%(message)s", level=logging.ERROR)
-    logging.getLogger("birdsurvey").setLevel(logging.INFO)

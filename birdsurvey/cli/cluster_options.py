@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, NoReturn, TextIO
 
 import typer
 
+from birdsurvey.terminal import printable
+
 if TYPE_CHECKING:
     from birdsurvey.service.jobs_api import JobsApi, JobStatus
 
@@ -29,14 +31,14 @@ def show(status: "JobStatus", as_json: bool) -> None:
     if as_json:
         print(json.dumps(asdict(status), indent=2))
         return
-    print(_printable(f"{status.job}  {status.state}  {status.seconds:,.0f} s  {status.command}"))
+    print(printable(f"{status.job}  {status.state}  {status.seconds:,.0f} s  {status.command}"))
     if status.cause:
-        print(" ", _printable(status.cause))
+        print(" ", printable(status.cause))
 
 
 def copy_logs(api: "JobsApi", job: str, follow: bool, to: TextIO) -> None:
     for text in api.logs(job, follow):
-        print("\n".join(map(_printable, text.split("\n"))), end="", file=to, flush=True)
+        print("\n".join(map(printable, text.split("\n"))), end="", file=to, flush=True)
 
 
 def wait_for(api: "JobsApi", job: str) -> NoReturn:
@@ -47,8 +49,3 @@ def wait_for(api: "JobsApi", job: str) -> NoReturn:
         print(f"The job goes on. `birdsurvey cancel {job}` stops it.", file=sys.stderr)
         raise
     raise typer.Exit(api.status(job).exit_status or 0)
-
-
-def _printable(line: str) -> str:
-    """A file's name must not be able to steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in line)

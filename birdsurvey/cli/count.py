@@ -25,9 +25,9 @@ SOME_FAILED = 3
 def count(inputs: Inputs, out: Out, settings: Settings, as_json: AsJson = False) -> None:
     """Count the birds in images, and write a result. The same command resumes a stopped count."""
     with uncollected():
-        from birdsurvey.cli.progress import pixel_progress
         from birdsurvey.results.summary import summary
         from birdsurvey.survey.job import Job
+        from birdsurvey.terminal import pixel_progress
 
     # Python's last collection, over all of torch, takes longer than counting a photo.
     atexit.register(gc.freeze)

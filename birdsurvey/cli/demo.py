@@ -12,8 +12,8 @@ Folder = Annotated[
 def demo(folder: Folder = "birdsurvey-demo") -> None:
     """Draw a georeferenced colony, count it on Ray, and compare the count with the truth."""
     from birdsurvey import count, storage
-    from birdsurvey.cli.progress import pixel_progress
     from birdsurvey.results.summary import summary
+    from birdsurvey.terminal import pixel_progress
     from birdsurvey.training.demo import write_colony
 
     folder = storage.absolute(folder)

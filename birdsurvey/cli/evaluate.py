@@ -5,23 +5,18 @@ from typing import Annotated
 
 import typer
 
-from birdsurvey.cli.options import AsJson
+from birdsurvey.cli.options import AsJson, setting
 from birdsurvey.cli.scores import score_table
 from birdsurvey.cli.train import Classes, Data, class_names
 from birdsurvey.settings import Settings
 
 
-def _setting(name: str) -> object:
-    field = Settings.model_fields[name]
-    return typer.Option(help=field.description, metavar=field.title)
-
-
 def evaluate(
     data: Data,
-    model: Annotated[str | None, _setting("model")] = None,
-    method: Annotated[str, _setting("method")] = "both",
-    bird_size: Annotated[str | None, _setting("bird_size")] = None,
-    view: Annotated[str, _setting("view")] = "auto",
+    model: Annotated[str | None, setting("model")] = None,
+    method: Annotated[str, setting("method")] = "both",
+    bird_size: Annotated[str | None, setting("bird_size")] = None,
+    view: Annotated[str, setting("view")] = "auto",
     classes: Classes = None,
     audit: Annotated[
         int | None,
@@ -30,7 +25,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Count labelled images, and print how far the counts are from the labels."""
-    from birdsurvey.cli.progress import pixel_progress
+    from birdsurvey.terminal import pixel_progress
     from birdsurvey.training import evaluation
     from birdsurvey.training.labels import read_sets
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
-from birdsurvey.settings import Parsed
+from birdsurvey.settings import Parsed, Settings
 
 Result = TypeVar("Result")
 
@@ -31,6 +31,16 @@ def with_settings(command: Callable[..., Result]) -> Callable[..., Result]:
     return parsing
 
 
+def option(shown_as: str, about: str, *flag: str, **limits: Any) -> Any:
+    """An option that is no setting of a count."""
+    return typer.Option(*flag, metavar=shown_as, help=about, **limits)
+
+
+def setting(name: str) -> Any:
+    """One of the options of `count`, for a command that takes only some."""
+    return _option(name, Settings.model_fields[name])
+
+
 def as_arguments(settings: Parsed) -> list[str]:
     """The command-line arguments that give these settings."""
     arguments = []
@@ -44,16 +54,19 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def _option(name: str, field: FieldInfo) -> Any:
+    choices = getattr(field.annotation, "__args__", ()) if get_origin(field.annotation) else ()
+    shown_as = field.title or "|".join(choices) or None
+    return typer.Option(_flag(name), help=field.description, metavar=shown_as)
+
+
 def _parameter(item: tuple[str, FieldInfo]) -> inspect.Parameter:
     name, field = item
     # Values arrive as text, so that the settings class alone decides what is valid.
     kind: Any = bool if field.annotation is bool else str | None
-    choices = getattr(field.annotation, "__args__", ()) if get_origin(field.annotation) else ()
-    shown_as = field.title or "|".join(choices) or None
-    option = typer.Option(_flag(name), help=field.description, metavar=shown_as)
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,
         default=field.default,
-        annotation=Annotated[kind, option],
+        annotation=Annotated[kind, _option(name, field)],
     )

@@ -3,10 +3,11 @@
 import sys
 import time
 from datetime import timedelta
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from birdsurvey.cli.options import option
 from birdsurvey.cli.scores import score_table
 
 if TYPE_CHECKING:
@@ -21,27 +22,21 @@ Classes = Annotated[
 LINE_SECONDS = 10
 
 
-def _option(shown_as: str, about: str, *flag: str, **limits: Any) -> Any:
-    return typer.Option(*flag, metavar=shown_as, help=about, **limits)
-
-
 def train(
     data: Data,
-    out: Annotated[str, _option("MODEL", "The .safetensors file to write.", "--out")],
+    out: Annotated[str, option("MODEL", "The .safetensors file to write.", "--out")],
     start: Annotated[
-        str | None, _option("MODEL|bundled", "Adapt this model, and not a new one.", "--from")
+        str | None, option("MODEL|bundled", "Adapt this model, and not a new one.", "--from")
     ] = None,
-    config: Annotated[str | None, _option("FILE", "A recipe, in YAML.")] = None,
+    config: Annotated[str | None, option("FILE", "A recipe, in YAML.")] = None,
     classes: Classes = None,
     checkpoints: Annotated[
-        str | None, _option("FOLDER", "Where to keep checkpoints. Default: by MODEL, until done.")
+        str | None, option("FOLDER", "Where to keep checkpoints. Default: by MODEL, until done.")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with a stopped run.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace MODEL.")] = False,
-    ray: Annotated[
-        str | None, _option("local|ADDRESS", "A Ray cluster. Default: embedded.")
-    ] = None,
-    workers: Annotated[int | None, _option("N", "Default: one per GPU, or one.", min=1)] = None,
+    ray: Annotated[str | None, option("local|ADDRESS", "A Ray cluster. Default: embedded.")] = None,
+    workers: Annotated[int | None, option("N", "Default: one per GPU, or one.", min=1)] = None,
 ) -> None:
     """Train a model on labelled images or a reviewed result, or adapt one to a new site."""
     from birdsurvey.training.train import Options, Training
@@ -64,6 +59,8 @@ def train(
         print("No labels were held back, so the model is not scored. Check it with `evaluate`.")
     if scores["kept"] == "before":
         print("Training scored worse, so the model is the one it started from. Add more labels.")
+    else:
+        print("To use it, count again with --model, and with --overwrite or another --out.")
     print(f"Model: {training.out}")
 
 

@@ -3,59 +3,51 @@
 import logging
 import signal
 from contextlib import ExitStack, suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from birdsurvey import storage
 from birdsurvey.cli.cluster_options import SharedDisk
+from birdsurvey.cli.options import option, setting
 from birdsurvey.service.policy import Policy
 from birdsurvey.settings import Settings
 
 _CLUSTER_JOBS = 4
 
 
-def _option(about: str, shown_as: str, **limits: Any) -> Any:
-    return typer.Option(help=about, metavar=shown_as, **limits)
-
-
-def _setting(name: str) -> Any:
-    field = Settings.model_fields[name]
-    return _option(field.description or "", field.title or "auto|cpu|cuda")
-
-
 def watch(
     inbox: Annotated[str, typer.Argument(metavar="INBOX", help="Such as s3://bucket/inbox/.")],
-    out: Annotated[str, _option("INBOX/NAME is counted into RESULTS/NAME/.", "RESULTS")],
-    address: Annotated[str | None, _option("Ray's Jobs API. Default: count here.", "URL")] = None,
-    queue: Annotated[str | None, _option("An SQS queue of the bucket's events.", "URL")] = None,
+    out: Annotated[str, option("RESULTS", "INBOX/NAME is counted into RESULTS/NAME/.")],
+    address: Annotated[str | None, option("URL", "Ray's Jobs API. Default: count here.")] = None,
+    queue: Annotated[str | None, option("URL", "An SQS queue of the bucket's events.")] = None,
     quiet_seconds: Annotated[
-        float, _option("Count a folder without READY after this long unchanged.", "N", min=0)
+        float, option("N", "Count a folder without READY after this long unchanged.", min=0)
     ] = Policy.quiet_seconds,
     poll_seconds: Annotated[
-        float, _option("The least time between listings, with no queue.", "N", min=0.05)
+        float, option("N", "The least time between listings, with no queue.", min=0.05)
     ] = Policy.poll_seconds,
     max_jobs: Annotated[
         int | None,
-        _option(f"Jobs at once. Default: 1, or {_CLUSTER_JOBS} on a cluster.", "N", min=1),
+        option("N", f"Jobs at once. Default: 1, or {_CLUSTER_JOBS} on a cluster.", min=1),
     ] = None,
     attempts: Annotated[
-        int, _option("Tries for a drop when the service fails.", "N", min=1)
+        int, option("N", "Tries for a drop when the service fails.", min=1)
     ] = Policy.attempts,
     retry_seconds: Annotated[
-        float, _option("The pause before the second try. Later ones grow.", "N", min=0)
+        float, option("N", "The pause before the second try. Later ones grow.", min=0)
     ] = Policy.retry_seconds,
     job_hours: Annotated[
-        float, _option("Stop a job after this long, and resume it.", "N", min=0.001)
+        float, option("N", "Stop a job after this long, and resume it.", min=0.001)
     ] = Policy.job_hours,
     metrics_port: Annotated[
-        int | None, _option("Serve /metrics, /healthz and /readyz.", "PORT", min=1, max=65535)
+        int | None, option("PORT", "Serve /metrics, /healthz and /readyz.", min=1, max=65535)
     ] = None,
-    metrics_host: Annotated[str, _option("Where to serve them.", "HOST")] = "127.0.0.1",
+    metrics_host: Annotated[str, option("HOST", "Where to serve them.")] = "127.0.0.1",
     shared_disk: SharedDisk = False,
-    model: Annotated[str | None, _setting("model")] = None,
-    workers: Annotated[int | None, _setting("workers")] = None,
-    device: Annotated[str, _setting("device")] = "auto",
+    model: Annotated[str | None, setting("model")] = None,
+    workers: Annotated[int | None, setting("workers")] = None,
+    device: Annotated[str, setting("device")] = "auto",
 ) -> None:
     """Count each image or folder that is copied to an inbox, until stopped."""
     from birdsurvey.models.file import ModelFile

@@ -205,7 +205,8 @@ def _size_px(maps: Tensor) -> NDArray[np.float32]:
 
 def _given_px(canvas: Canvas, cells: Indices) -> NDArray[np.float64]:
     """The bird size that the user gave for each cell, or NaN."""
-    return np.take([scene.bird_px or np.nan for scene in canvas.scenes], canvas.places[cells, 0])
+    given = np.array([scene.bird_px or np.nan for scene in canvas.scenes])
+    return np.asarray(given[canvas.places[cells, 0]])
 
 
 def _positions(canvas: Canvas, cells: Indices) -> NDArray[np.float64]:

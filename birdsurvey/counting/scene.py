@@ -1,6 +1,6 @@
 """What goes into the counter and what comes out. Importing this does not load torch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -54,6 +54,14 @@ The spread is one standard deviation of its mass, along its longest axis.
 BIRD = np.dtype([("x", "f8"), ("y", "f8"), ("size_px", "f4"), ("score", "f4")])
 
 
+def records_of(dtype: np.dtype[np.void], columns: Any) -> Records:
+    """Records from a table, or from any mapping of a column's name to its values."""
+    records = np.empty(len(columns["x"]), dtype)
+    for name in dtype.names or ():
+        records[name] = columns[name]
+    return records
+
+
 @dataclass(frozen=True)
 class Window:
     """A rectangle of pixels, from the image's top-left corner."""
@@ -62,6 +70,18 @@ class Window:
     y: int
     width: int
     height: int
+
+    @property
+    def bounds(self) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom."""
+        return self.x, self.y, self.x + self.width, self.y + self.height
+
+    def cut(self, width: int, height: int) -> Iterator["Window"]:
+        """This window in parts of at most this size, row by row."""
+        left, top, right, bottom = self.bounds
+        for y in range(top, bottom, height):
+            for x in range(left, right, width):
+                yield Window(x, y, min(width, right - x), min(height, bottom - y))
 
     def grown(self, margin_px: int, width: int, height: int) -> "Window":
         """This window and a margin around it, cut to an image of the given size."""

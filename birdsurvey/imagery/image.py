@@ -146,15 +146,10 @@ def windows_over(image: Image, shape: Geometry, side_px: int) -> list[Window]:
         return []
     left, top, right, bottom = (max(round(edge), 0) for edge in shape.bounds)
     right, bottom = min(right, image.width), min(bottom, image.height)
-    squares = (
-        Window(x, y, min(side_px, right - x), min(side_px, bottom - y))
-        for y in range(top, bottom, side_px)
-        for x in range(left, right, side_px)
-    )
+    squares = Window(left, top, right - left, bottom - top).cut(side_px, side_px)
     return [square for square in squares if clip(shape, square).area > 0]
 
 
 def clip(shape: Geometry, window: Window) -> Geometry:
     """The part of a shape that lies in a window."""
-    right, bottom = window.x + window.width, window.y + window.height
-    return shapely.clip_by_rect(shape, window.x, window.y, right, bottom)
+    return shapely.clip_by_rect(shape, *window.bounds)

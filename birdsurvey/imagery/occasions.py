@@ -26,8 +26,12 @@ class Occasion:
 
 
 def in_threads(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    with ThreadPoolExecutor() as pool:
-        return list(pool.map(function, items))
+    # More threads than cores, since much of the time goes in waiting for S3.
+    threads = ThreadPoolExecutor(8)
+    try:
+        return list(threads.map(function, items))
+    finally:
+        threads.shutdown(cancel_futures=True)
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

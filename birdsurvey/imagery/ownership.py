@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from birdsurvey.counting.scene import MARGIN_PX, Window
+from birdsurvey.counting.scene import MARGIN_PX
 from birdsurvey.errors import ImageError
 from birdsurvey.imagery.image import Image, windows_over
 from birdsurvey.imagery.limits import MAX_SIDE_PX
@@ -131,7 +131,7 @@ def _gaps(task: tuple[Image, Geometry]) -> Geometry:
         with Reader(image) as reader:
             for window in windows_over(image, shape, 2048):
                 if (valid := reader.read(window)[1]) is not None:
-                    gaps.append(_box(window) - trace(valid, window))
+                    gaps.append(shapely.box(*window.bounds) - trace(valid, window))
     except ImageError:
         return image.frame  # it will fail, so let the others have its ground
     return shapely.union_all(gaps)
@@ -169,7 +169,3 @@ def _owning(image: Image, part: Geometry, plane: Place) -> Image:
     if image.below is None or owned.is_empty:
         return replace(image, owned=owned)
     return replace(image, owned=owned, seams=owned.boundary & image.frame.buffer(-1))
-
-
-def _box(window: Window) -> Geometry:
-    return shapely.box(window.x, window.y, window.x + window.width, window.y + window.height)

@@ -135,7 +135,7 @@ def seen(scene: Scene) -> Geometry:
     """The ground whose birds a scene counts, in the image's pixels."""
     counted, inside = _counted(scene), scene.inside
     if counted is None or counted.all():
-        return shapely.box(inside.x, inside.y, inside.x + inside.width, inside.y + inside.height)
+        return shapely.box(*inside.bounds)
     return trace(counted, inside)
 
 
@@ -150,10 +150,7 @@ def thumbnail(image: Image, longest_px: int) -> Rgb:
         step = max(int(1 / scale) // 2, 1)
         rows = step * math.ceil(512 / step)
         with Reader(image) as reader:
-            windows = (
-                Window(0, y, image.width, min(rows, image.height - y))
-                for y in range(0, image.height, rows)
-            )
+            windows = Window(0, 0, image.width, image.height).cut(image.width, rows)
             rgb = np.vstack([reader.read(window)[0][::step, ::step].copy() for window in windows])
     size = (max(round(image.width * scale), 1), max(round(image.height * scale), 1))
     return np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)

@@ -7,7 +7,6 @@ from birdsurvey.models.layers import ConvNorm, Head, MaxPool
 
 INPUT_PX = 72
 """A patch is resized to this."""
-STRIDE = 4
 
 
 class Ccnn(nn.Module):

@@ -61,8 +61,9 @@ def _review(record: Record) -> list[str]:
         f"An observer checked {many(plots, 'small plot')}, drawn at random without replacement "
         "with probabilities that rose with the plot's area and with the evidence of "
         f"{record.target} in and around it (model {total['model']}).",
-        "Totals were estimated by weighting the differences from the model's counts by the inverse "
-        "of those probabilities, with an interval that allows for skew and for missed groups.",
+        "Totals were estimated by regression on the model's output, with the residuals weighted by "
+        "the inverse of those probabilities, and with an interval that allows for skew and for "
+        "missed groups.",
     ]
     if total["known_plots"]:
         known = many(total["known_plots"], "plot")

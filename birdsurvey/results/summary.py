@@ -9,6 +9,7 @@ from birdsurvey.results.estimates import SAMPLING_ERROR, in_words
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.record import GroupTotal, Record
 from birdsurvey.results.survey import Survey
+from birdsurvey.terminal import printable
 
 _MOST_LINES = 12
 
@@ -21,15 +22,23 @@ def summary(survey: Survey) -> str:
     elif survey.has("areas"):
         lines += ["", "Areas:", *_some(_areas(survey), "areas.parquet")]
     if record.estimate or any(group.estimate for group in record.groups):
-        lines += ["", SAMPLING_ERROR]
+        lines += ["", SAMPLING_ERROR, *_unchecked_areas(survey)]
+    elif record.images.counted:
+        lines += [
+            "",
+            "This is the model's count. `birdsurvey review` checks it, and gives an interval.",
+        ]
     if record.notes:
         lines += ["", *record.notes]
     if record.failures:
         errors = [failure.error for failure in record.failures]
         lines += ["", "Failed, and missing from the totals:", *_some(errors, "survey.json")]
-    lines += ["", _effort(record), f"Result: {survey.path}"]
-    # A file's name must not be able to steer the terminal.
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+        if any(group.kind == "flight" for group in record.groups):
+            lines += [
+                "In a flight, the photos around one that failed count what they show of its ground."
+            ]
+    lines += ["", _effort(record), f"Report: {survey.path}/report.html", f"Result: {survey.path}"]
+    return "\n".join(map(printable, lines))
 
 
 def _totals(record: Record) -> list[str]:
@@ -73,6 +82,17 @@ def _areas(survey: Survey) -> list[str]:
         part = f" ({row['coverage']:.0%} seen)" if 0 < (row["coverage"] or 0) < 0.995 else ""
         lines.append(f"{names[row['area_index']]}{where}: {count}{part}{_checked(row)}")
     return lines
+
+
+def _unchecked_areas(survey: Survey) -> list[str]:
+    if not survey.has("areas"):
+        return []
+    table = read_table(survey.table_path("areas"), ["count", "estimate"])
+    if table["estimate"].null_count == table["count"].null_count:
+        return []
+    return [
+        "For an area with no checked total, review again and choose it under 'Draw plots from'."
+    ]
 
 
 def _peaks(survey: Survey) -> list[str]:

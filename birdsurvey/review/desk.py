@@ -23,7 +23,7 @@ from birdsurvey.review.publish import publish
 from birdsurvey.review.scopes import SURVEY, Name
 from birdsurvey.review.session import Review
 from birdsurvey.review.sources import Sources
-from birdsurvey.survey.claim import Claim
+from birdsurvey.storage.claim import Claim
 
 AHEAD = 6
 """The plots whose pictures the page holds ready."""

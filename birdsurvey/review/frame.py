@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from birdsurvey.counting.scene import CELL_PX, Records, Tally
+from birdsurvey.counting.scene import CELL_PX, Records, Tally, records_of
 
 ROOT_PX = 1024
 LEAST_PX = 16
@@ -66,7 +66,9 @@ class Evidence:
         dam = cells["count_dam"]
         mass = np.nan_to_num(np.where(np.isnan(dam), cells["count_accnn"], dam))
         accnn = np.nan_to_num(cells["count_accnn"])
-        return cls(_records(CELL, {**cells, "mass": mass, "accnn": accnn}), _records(BIRD, birds))
+        return cls(
+            records_of(CELL, {**cells, "mass": mass, "accnn": accnn}), records_of(BIRD, birds)
+        )
 
     @classmethod
     def from_tallies(cls, tallies: Sequence[Tally]) -> Self:
@@ -222,13 +224,6 @@ def _halves(parts: Records, depth: int) -> Records:
     halves = np.repeat(parts, 2)
     halves["yx"[depth % 2]][1::2] += min(_sides(depth + 1))
     return halves
-
-
-def _records(dtype: np.dtype[np.void], columns: Any) -> Records:
-    records = np.empty(len(columns["x"]), dtype)
-    for name in dtype.names or ():
-        records[name] = columns[name]
-    return records
 
 
 def colony_size(plots: Records, counts: NDArray[np.number]) -> float:

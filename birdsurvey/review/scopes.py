@@ -92,7 +92,7 @@ def touched(counted: Counted, answers: Sequence[Answer]) -> set[Name]:
     names = set()
     for answer in answers:
         ground, plot = counted.grounds[counted.position[answer.image]], answer.window
-        box = shapely.box(plot.x, plot.y, plot.x + plot.width, plot.y + plot.height)
+        box = shapely.box(*plot.bounds)
         areas = np.array(list(ground.areas))[shapely.intersects(list(ground.areas.values()), box)]
         names |= {SURVEY, Name(ground.group), *(Name(ground.group, a) for a in areas.tolist())}
     return names

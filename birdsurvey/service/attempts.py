@@ -29,10 +29,8 @@ MOST_INTERRUPTIONS = 20
 """Past this, the drop itself is likely to be what brings the cluster or the watcher down."""
 _MOST_KEY_BYTES = 1024
 
-_THEIRS = (
-    "Put this right in the inbox, and the drop is counted again by itself. "
-    "An option such as --bird-size goes in survey.yaml, as `bird-size: 45cm`."
-)
+_THEIRS = "Put this right in the inbox, and the drop is counted again by itself."
+_OPTIONS = " An option such as --bird-size goes in survey.yaml, as `bird-size: 45cm`."
 _OURS = (
     "Tell whoever runs the service, and give them the job's name. "
     "To try again, copy any file of the drop again, or its READY."
@@ -147,7 +145,7 @@ class Attempts:
         report = {
             "drop": attempt.name,
             "error": error,
-            "what_to_do": _THEIRS if cause == "drop" else _OURS,
+            "what_to_do": _THEIRS + _OPTIONS * (" --" in error) if cause == "drop" else _OURS,
             "cause": cause,
             "job": attempt.job,
             "tries": attempt.tries,

@@ -5,7 +5,6 @@ import signal
 import sys
 
 from birdsurvey import storage
-from birdsurvey.cli.progress import pixel_progress
 from birdsurvey.errors import BirdsurveyError, ClusterError, ImageError, UsageError
 from birdsurvey.models.file import ModelFile
 from birdsurvey.results.record import Record
@@ -15,16 +14,16 @@ from birdsurvey.service import names
 from birdsurvey.service.instructions import options_for
 from birdsurvey.service.ledger import Outcome, Ticket
 from birdsurvey.settings import Settings
-from birdsurvey.survey.claim import BusyError
+from birdsurvey.storage.claim import BusyError
 from birdsurvey.survey.job import Job
 from birdsurvey.survey.retry import retried
+from birdsurvey.terminal import log_to_stderr, pixel_progress
 
 log = logging.getLogger(__name__)
 
 
 def main(ticket: str) -> None:
-    logging.basicConfig(format="%(message)s", level=logging.ERROR)
-    logging.getLogger("birdsurvey").setLevel(logging.INFO)
+    log_to_stderr()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         outcome = run(Ticket.model_validate_json(ticket))

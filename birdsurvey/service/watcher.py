@@ -21,7 +21,7 @@ from birdsurvey.service.ledger import FOLDER, Ledger, drop_id
 from birdsurvey.service.metrics import Metrics
 from birdsurvey.service.policy import Policy
 from birdsurvey.service.runners import Runner
-from birdsurvey.survey.claim import BusyError, Claim
+from birdsurvey.storage.claim import BusyError, Claim
 
 STUCK_SECONDS = 1800
 _ROUND_SECONDS = 0.5

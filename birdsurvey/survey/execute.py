@@ -65,6 +65,15 @@ class Execution:
             if any(piece.image.name in names for piece in block.pieces)
         )
 
+    def tidy(self, failed: set[str], every_part: str) -> None:
+        """Clear the folder of parts, but while images have failed, keep those that are sound."""
+        if not failed:
+            storage.delete_folder(every_part)
+            return
+        current = {part_path(self.parts, block.key) for block in self.finished}
+        storage.delete([at.path for at in storage.list_files(every_part) if at.path not in current])
+        self.discard(failed)
+
     def _not_done(self, blocks: Sequence[Block]) -> list[Block]:
         stored = {entry.path for entry in storage.list_files(self.parts)}
         todo: list[Block] = []

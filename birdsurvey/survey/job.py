@@ -1,5 +1,6 @@
 """A count, from its inputs to its result."""
 
+import logging
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,7 +25,6 @@ from birdsurvey.imagery import (
     read_polygons,
 )
 from birdsurvey.models.file import ModelFile
-from birdsurvey.results.finish import finish
 from birdsurvey.results.folder import ResultFolder
 from birdsurvey.results.previews import preview_steps
 from birdsurvey.results.record import Model, Record, Work
@@ -32,16 +32,19 @@ from birdsurvey.results.survey import Survey
 from birdsurvey.results.tables import ImageRow
 from birdsurvey.results.totals import totals
 from birdsurvey.settings import Counting, Settings
-from birdsurvey.survey.claim import Claim
+from birdsurvey.storage.claim import Claim
 from birdsurvey.survey.execute import Execution, Progress
+from birdsurvey.survey.finish import finish
 from birdsurvey.survey.joining import Joiner
 from birdsurvey.survey.parts import LAYOUT
 from birdsurvey.survey.plan import Block, digest, plan_blocks, whole_quads
 from birdsurvey.survey.retry import blamed_on, reading, retried
-from birdsurvey.survey.spread import Spread
+from birdsurvey.survey.spread import MANY_IMAGES, Spread
 from birdsurvey.survey.worker import Network
 
 _LIBRARIES = ("birdsurvey", "torch", "ray", "rasterio", "numpy")
+
+log = logging.getLogger(__name__)
 
 
 def count(
@@ -115,12 +118,16 @@ class Job:
             self._check_some_can_be_read(_errors(uncounted) | execution.unreadable)
             retried(claim.confirm, claim.path)
             record = self._write(layout, uncounted, execution)
-            retried(partial(storage.delete_folder, every_part), folder.path)
+            # The blocks of a partial result stay, so that trying its failures again is quick.
+            failed = {failure.image for failure in record.failures}
+            retried(partial(execution.tidy, failed, every_part), folder.path)
             return Survey(folder.path, record)
 
     def plan(self, spread: Spread) -> tuple[Layout, dict[str, ImageRow], list[Block]]:
         """The images in their groups, the rows of those that will not be counted, and the work."""
         settings = self._settings
+        if len(self._listing.files) >= MANY_IMAGES:
+            log.info("Reading the headers of %s images.", f"{len(self._listing.files):,}")
         described = spread.map(partial(_describe, settings.bands), self._listing.files, _crashed)
         uncounted = {each.image.name: each for each in described if isinstance(each, ImageRow)}
         self._check_some_can_be_read(_errors(uncounted))

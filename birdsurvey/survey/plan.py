@@ -93,23 +93,15 @@ def scene_windows(piece: Piece, tile_px: int) -> list[Window]:
     side = tile_px * math.ceil(_SCENE_PX / tile_px)
     if piece.image.stored == "rows":
         height = min(tile_px, _ROW_PX)
-        windows = cut(piece.window, side * 2, height * (_ROW_PX // height))
+        windows = piece.window.cut(side * 2, height * (_ROW_PX // height))
     else:
-        windows = cut(piece.window, side, side)
+        windows = piece.window.cut(side, side)
     return [window for window in windows if piece.image.wants(window)]
 
 
 def whole_quads(px: float) -> int:
     """The nearest length that holds whole quads."""
     return max(1, round(px / QUAD_PX)) * QUAD_PX
-
-
-def cut(window: Window, width: int, height: int) -> Iterator[Window]:
-    """The window in parts of at most this size, row by row."""
-    right, bottom = window.x + window.width, window.y + window.height
-    for y in range(window.y, bottom, height):
-        for x in range(window.x, right, width):
-            yield Window(x, y, min(width, right - x), min(height, bottom - y))
 
 
 def _block_windows(image: Image, side: int) -> Iterator[Window]:
@@ -121,5 +113,5 @@ def _block_windows(image: Image, side: int) -> Iterator[Window]:
         rows = max(whole_quads(side**2 / image.width), 2 * _ROW_PX)
         if image.sequential:  # there, each block decodes all the rows above it too
             rows = max(rows, math.ceil(image.height / _MOST_PASSES / QUAD_PX) * QUAD_PX)
-        return cut(whole, image.width, rows)
-    return cut(whole, side, side)
+        return whole.cut(image.width, rows)
+    return whole.cut(side, side)

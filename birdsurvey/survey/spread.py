@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 from birdsurvey.errors import BirdsurveyError
+from birdsurvey.imagery.occasions import in_threads
 from birdsurvey.survey import cluster
 
 Item = TypeVar("Item")
@@ -50,9 +51,9 @@ class Spread(ExitStack):
         """
         every = list(items)
         if len(every) < MANY_IMAGES and not self._isolated:
-            return _in_threads(function, every)
+            return in_threads(function, every)
         chunks = [every[at : at + _CHUNK] for at in range(0, len(every), _CHUNK)]
-        each = partial(_in_threads, function)
+        each = partial(in_threads, function)
 
         def halves(chunk: list[Item]) -> list[Result]:
             if len(chunk) == 1:
@@ -120,15 +121,6 @@ def _give_up(item: object) -> NoReturn:
     raise BirdsurveyError(
         f"{name}: Ray's workers keep dying. They may be short of memory, or a file may be damaged."
     )
-
-
-def _in_threads(function: Callable[[Item], Result], items: list[Item]) -> list[Result]:
-    # More threads than cores, since much of the time goes in waiting for S3.
-    threads = ThreadPoolExecutor(8)
-    try:
-        return list(threads.map(function, items))
-    finally:
-        threads.shutdown(cancel_futures=True)
 
 
 def _ahead(started: Iterable[Item], count: int) -> Iterator[Item]:

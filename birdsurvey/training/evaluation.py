@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import BIRD, CELL, DENSITY, Records, Tally
+from birdsurvey.counting.scene import BIRD, CELL, DENSITY, Tally, records_of
 from birdsurvey.errors import ImageError
 from birdsurvey.review.audit import replay
 from birdsurvey.settings import Settings
@@ -65,16 +65,9 @@ def tallies_of(
         found, grid = (t.obj.iloc[t.indices.get(name, [])] for t in (birds, cells))
         counts = grid["count"].to_numpy(np.int64)
         tallies.append(
-            Tally(_records(found, BIRD), _records(grid, CELL), counts, np.empty(0, DENSITY))
+            Tally(records_of(BIRD, found), records_of(CELL, grid), counts, np.empty(0, DENSITY))
         )
     return tallies
-
-
-def _records(table: Any, dtype: np.dtype[np.void]) -> Records:
-    records = np.empty(len(table), dtype)
-    for name in dtype.names or ():
-        records[name] = table[name].astype(float)
-    return records
 
 
 def _labelled(image: Labelled, points: Any) -> Any:

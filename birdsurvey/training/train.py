@@ -86,8 +86,7 @@ def _reviewed(result: str, plots: Sequence[CheckedPlot]) -> LabelSet:
     """A review's plots, each as a labelled piece of its image."""
     images = []
     for plot in plots:
-        at = plot.window
-        square = shapely.box(at.x, at.y, at.x + at.width, at.y + at.height)
+        square = shapely.box(*plot.window.bounds)
         images.append(
             Labelled(plot.image, plot.marks, square if plot.ground is None else plot.ground)
         )

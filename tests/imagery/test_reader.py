@@ -16,7 +16,6 @@ from birdsurvey.counting.scene import Window
 from birdsurvey.errors import BirdsurveyError
 from birdsurvey.imagery import Reader, UnusableError, chunks, seen
 from birdsurvey.imagery.masks import part
-from birdsurvey.survey.plan import cut
 from tests.imagery.fixtures import (
     described,
     ground,
@@ -167,7 +166,7 @@ def test_the_rim_is_masked_and_birds_of_its_colour_are_not(folder, name):
     image = described(save_raster(f"{folder}/{name}", values, **profile, **utm()))
 
     with Reader(image) as reader:
-        for window in cut(Window(0, 0, 600, 400), 205, 130):  # which cuts through the bird
+        for window in Window(0, 0, 600, 400).cut(205, 130):  # which cuts through the bird
             rgb, valid = reader.read(window)
             valid = np.ones(rgb.shape[:2], bool) if valid is None else valid
             np.testing.assert_array_equal(valid, SHOWN[part(window)])
@@ -261,7 +260,7 @@ def test_threads_decode_each_pixel_once_margins_and_all(tall, monkeypatch):
     monkeypatch.setattr(chunks.Chunks, "_decode", lambda s, w: decoded.append(w) or decode(s, w))
 
     with Reader(tall) as reader, ThreadPoolExecutor(16) as pool:
-        list(pool.map(reader.scene, cut(Window(0, 0, 700, 2100), 512, 512)))
+        list(pool.map(reader.scene, Window(0, 0, 700, 2100).cut(512, 512)))
 
     assert sum(window.width * window.height for window in decoded) == 700 * 2100
 

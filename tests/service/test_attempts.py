@@ -10,7 +10,7 @@ from birdsurvey import storage
 from birdsurvey.errors import StorageError
 from birdsurvey.service import attempts
 from birdsurvey.service.ledger import FOLDER
-from birdsurvey.survey.claim import BusyError, Claim
+from birdsurvey.storage.claim import BusyError, Claim
 from birdsurvey.survey.retry import retried
 from tests.service.drops import drop, names_started
 

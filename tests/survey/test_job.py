@@ -225,3 +225,16 @@ def test_the_same_file_twice_counts_once_and_a_night_photo_is_not_zero(tmp_path)
     assert (survey.total, survey.status) == (20, "complete")
     assert list(survey.images["status"]) == ["counted", "counted", "unusable"]
     assert list(survey.images["count"].fillna(-1)) == [20, 0, -1]
+
+
+def test_trying_a_failed_image_again_counts_no_other_again(folder):
+    truth = dotted(f"{folder}/in/a.tif", 2100, 2100)
+    storage.write(f"{folder}/in/b.tif", b"")
+    first = count_dots(f"{folder}/in", f"{folder}/out").record.work.blocks
+    more = dotted(f"{folder}/in/b.tif")
+
+    survey = count_dots(f"{folder}/in", f"{folder}/out")
+
+    assert survey.record.work.resumed_blocks == first > 0
+    assert (survey.status, places(survey)) == ("complete", sorted(truth + more))
+    assert list(storage.list_files(f"{folder}/out/.birdsurvey")) == []

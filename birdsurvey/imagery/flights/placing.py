@@ -1,5 +1,6 @@
 """From photos with GPS to flights whose photos have places."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,6 +33,8 @@ PAUSE = timedelta(minutes=45)
 """Longer than a change of batteries."""
 
 _APART_M = 2000
+
+log = logging.getLogger(__name__)
 
 
 def find_flights(
@@ -67,6 +70,7 @@ def place_flight(photos: Sequence[Image], altitude_m: float | None, map: Map) ->
         from birdsurvey.imagery.flights.fitting import fit_poses
         from birdsurvey.imagery.flights.ties import find_ties
 
+        log.info("Placing the %d photos of a flight.", len(photos))
         found = map(photo_features, photos)
         photos = [
             replace(photo, fault=each) if isinstance(each, str) else photo

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -15,14 +16,30 @@ from birdsurvey.results.exports.layers import free_name, with_column
 def write_layer(path: Path, name: str, table: pa.Table) -> None:
     """Add a layer to a GeoPackage, or write a GeoJSON file."""
     options: dict[str, Any] = {"RFC7946": "YES", "COORDINATE_PRECISION": 9}
+    whole: dict[str, str] = {}
     if path.suffix.lower() == ".gpkg":
+        whole = {"VERSION": "1.2"}  # Older GIS software warns of a later one.
         # GDAL would take a user's column named like one of these for its own.
         options = {"FID": free_name(table, "fid"), "GEOMETRY_NAME": free_name(table, "geom")}
     place = {}
     if "geometry" in table.column_names:
-        kind = "Point" if name == "birds" else "Unknown"
+        kind = "Point" if name == "birds" else "MultiPolygon"
+        if kind == "MultiPolygon" and path.suffix.lower() == ".gpkg":
+            table = _as_multipolygons(table)
         place = {"geometry_name": "geometry", "geometry_type": kind, "crs": "EPSG:4326"}
-    pyogrio.write_arrow(table, path, name, layer_options=options, **place)
+    pyogrio.write_arrow(table, path, name, dataset_options=whole, layer_options=options, **place)
+
+
+def _as_multipolygons(table: pa.Table) -> pa.Table:
+    """One type of geometry to a layer, as GIS software expects."""
+    shapes = shapely.from_wkb(table["geometry"].to_numpy())
+    parts, rows = shapely.get_parts(shapes, return_index=True)
+    flat = shapely.get_type_id(parts) == shapely.GeometryType.POLYGON
+    joined = np.full(len(shapes), None)
+    if flat.any():
+        shapely.multipolygons(parts[flat], indices=rows[flat], out=joined)
+    wkb = pa.array(shapely.to_wkb(joined), pa.binary())
+    return table.set_column(table.column_names.index("geometry"), "geometry", wkb)
 
 
 def write_csv(path: Path, table: pa.Table) -> None:

@@ -1,20 +1,34 @@
-"""Progress on standard error: a bar in a terminal, and a line now and then in a log."""
+"""What a command shows while it runs, and text that is safe to show."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-
 _LOG_SECONDS = 10
+
+
+def log_to_stderr() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.ERROR)
+    logging.getLogger("birdsurvey").setLevel(logging.INFO)
+
+
+def printable(line: str) -> str:
+    """A file's name must not be able to steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in line)
 
 
 @contextmanager
 def pixel_progress() -> Iterator[Callable[[int, int], None]]:
-    """A function to call with the pixels done and their total. The first call starts the clock."""
+    """A function to call with the pixels done and their total. The first call starts the clock.
+
+    A terminal gets a bar, and a log a line now and then.
+    """
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
     console = Console(stderr=True)
     columns = TextColumn("Counting"), BarColumn(), TaskProgressColumn()
     bar = Progress(*columns, TextColumn("{task.description}"), console=console, transient=True)
@@ -29,7 +43,8 @@ def pixel_progress() -> Iterator[Callable[[int, int], None]]:
         text = f"{done / 1e6:,.1f} of {total / 1e6:,.1f} MP"
         if done > start[1] and now > start[0]:
             rate = (done - start[1]) / (now - start[0])
-            text += f", {rate / 1e6:,.1f} MP/s, {timedelta(seconds=(total - done) // rate)} left"
+            text += f", {rate / 1e6:,.1f} MP/s"
+            text += f", {timedelta(seconds=(total - done) // rate)} left" if done < total else ""
         if console.is_terminal:
             bar.update(task, completed=done, total=total, description=text)
             bar.start()

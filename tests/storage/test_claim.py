@@ -7,8 +7,8 @@ import pytest
 
 from birdsurvey import storage
 from birdsurvey.errors import StorageError
-from birdsurvey.survey import claim
-from birdsurvey.survey.claim import BusyError, Claim
+from birdsurvey.storage import claim
+from birdsurvey.storage.claim import BusyError, Claim
 from tests.doubles import count_dots, dotted, places
 
 
