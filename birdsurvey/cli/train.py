@@ -55,10 +55,11 @@ def train(
             if scores[when]
         ]
         print(score_table(rows))
-    else:
+    elif scores["kept"] == "after":
         print("No labels were held back, so the model is not scored. Check it with `evaluate`.")
     if scores["kept"] == "before":
-        print("Training scored worse, so the model is the one it started from. Add more labels.")
+        cause = "Training scored worse" if scores["after"] else "Every dot was right already"
+        print(f"{cause}, so the model is the one it started from. Add more labels.")
     else:
         print("To use it, count again with --model, and with --overwrite or another --out.")
     print(f"Model: {training.out}")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
@@ -55,6 +56,15 @@ class ModelFile:
     def changed(self, **fields: Any) -> Self:
         """The same weights, with some fields of the card replaced."""
         return self.pack(self.card.model_copy(update=fields), self.weights())
+
+    def halfway_to(self, other: "ModelFile") -> Self:
+        """This card, with the mean of two models' weights. One must have grown from the other."""
+        theirs = other.weights()
+        means = {
+            name: np.asarray(ours / 2 + theirs[name] / 2, ours.dtype)
+            for name, ours in self.weights().items()
+        }
+        return self.pack(self.card, means)
 
     def weights(self) -> dict[str, NDArray[Any]]:
         """Every tensor, by name."""

@@ -23,6 +23,7 @@ from birdsurvey.training.sheets import make_sheets
 
 WEIGHTS, HISTORY = "learner.safetensors", "history.json"
 """The files of a checkpoint."""
+FEW_BIRDS = 20
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ def run(lesson: Lesson, seat: Seat, scratch: Path, checkpoint: Path | None) -> T
     card = start.card if start else Card(architecture=recipe.architecture)
     model = learner.networks.pack(card.model_copy(update={"name": lesson.name}))
     seat.tell("Scoring")
+    if start and not lesson.held and _nothing_to_learn(taught, start, seat.device.type):
+        return Trained(start, history, {"before": {}, "after": {}, "kept": "before"})
     model = with_ranges(model, taught, recipe, seat.device)
     held = _sheets(lesson.held, lesson, seat, scratch, lures=False)
     return _finished(Trained(model, history, {}), lesson, held, seat.device.type)
@@ -103,14 +106,25 @@ def _sheets(
     }
 
 
+def _nothing_to_learn(taught: Sets, start: ModelFile, device: str) -> bool:
+    """A few dots that the model already has right could only do harm, and none would show it."""
+    birds = sum(len(sheet.birds) for sheets in taught.values() for sheet in sheets)
+    if not 0 < birds < FEW_BIRDS:
+        return False
+    return scoring.shortfall(scoring.scored(taught, start, device)) == 0
+
+
 def _finished(trained: Trained, lesson: Lesson, held: Sets, device: str) -> Trained:
     """The run with its decisions fitted and its scores, or with the old model if that is better."""
 
-    def scored(model: ModelFile) -> scoring.Scores:
-        return scoring.scores(held, scoring.look_over(held, model, device), model.card)
-
-    model, start = fitted(trained.model, held, device), lesson.start
-    before, after = scored(start) if start else {}, scored(model)
+    model, start = trained.model, lesson.start
+    # Half the change often keeps what was learnt, and forgets less.
+    choices = [model, model.halfway_to(start)] if start and held else [model]
+    results = [(each, scoring.scored(held, each, device)) for each in choices]
+    unfitted, after = min(results, key=lambda each: scoring.shortfall(each[1]) if held else 0)
+    if (model := fitted(unfitted, held, device)) is not unfitted:
+        after = scoring.scored(held, model, device)
+    before = scoring.scored(held, start, device) if start else {}
     if start and held and scoring.shortfall(after) > scoring.shortfall(before):
         return Trained(start, trained.history, {"before": before, "after": after, "kept": "before"})
     scores = {"before": before, "after": after, "kept": "after"}

@@ -42,6 +42,11 @@ def scores(sets: Sets, found: Found, card: Card) -> Scores:
     }
 
 
+def scored(sets: Sets, model: ModelFile, device: str) -> Scores:
+    """The measures of a model on each set."""
+    return scores(sets, look_over(sets, model, device), model.card)
+
+
 def shortfall(scores: Scores) -> float:
     """One figure, best at 0: the mean over the sets of count error plus what F1 lacks of 1.
 
