@@ -84,7 +84,7 @@ def test_a_geopackage_has_a_layer_for_each_table(survey, tmp_path):
     assert "sampling error" in interval
     birds = geopandas.read_file(path, layer="birds")
     assert birds.crs == "EPSG:4326"
-    assert birds.geometry.geom_equals_exact(survey.birds.geometry, 0).all()
+    assert shapely.equals_exact(birds.geometry.array, survey.birds.geometry.array).all()
 
 
 def test_a_csv_has_each_bird_with_its_place(survey, tmp_path):

@@ -1,0 +1,147 @@
+"""The manual's examples, run as they are printed, on files of the names that they use."""
+
+import gc
+import re
+import shlex
+import webbrowser
+from pathlib import Path
+
+import duckdb
+import geopandas
+import pytest
+import shapely
+import torch
+import typer
+
+import birdsurvey
+from benchmarks.flight_simulation import Flight
+from birdsurvey import storage
+from birdsurvey.cli import application, main
+from birdsurvey.service.instructions import read_options
+from birdsurvey.training import recipe, train
+from birdsurvey.training.drawing import colony
+from birdsurvey.training.run import Seat, run
+from tests.imagery.fixtures import save_photo, save_raster, utm
+from tests.labelled import labelled_folder
+from tests.review.reviewing import call
+
+ROOT = Path(__file__).parents[1]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PIXELS, BIRDS = colony(448, 448, 80)
+ON_A_CLUSTER = ("submit", "status", "logs", "cancel", "watch")
+RUN_HERE = sorted(set(PAGES) - {"model-card.md"})
+"""The model card's commands train the bundled model."""
+
+
+def blocks(name, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[name].read_text(), re.M | re.S)
+
+
+def commands(name):
+    """The arguments of each `birdsurvey` line. What is in [brackets] is given too."""
+    text = "".join(blocks(name, "sh")).replace("\\\n", " ")
+    lines = re.findall(r"^birdsurvey (.*)", re.sub(r"[][]", "", text), re.M)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+def accept_every_plot(address):
+    """Stands in for the browser and the person. A plot without dots cannot be told."""
+    try:
+        while ahead := call(address + "queue")["ahead"]:
+            marks = ahead[0]["marks"] if ahead[0]["dots_shown"] else None
+            call(address + "answer", {"plot": ahead[0]["plot"], "marks": marks})
+    finally:
+        call(address + "finish", {})
+
+
+def train_here(lesson, folder, *_):
+    seat = Seat(torch.device("cpu"), 2, True, lambda _: None, lambda *_: None)
+    return run(lesson, seat, Path(folder), None)
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    """A working folder with all the files that the examples name."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(gc, "freeze", lambda: None)  # `count` would end pytest's process with it
+    monkeypatch.setattr(webbrowser, "open", accept_every_plot)
+    monkeypatch.setitem(recipe.ADAPTING, "steps", 2)
+    monkeypatch.setitem(recipe.ADAPTING, "learning_rate", 1e-6)
+    save_raster(tmp_path / "mosaic.tif", PIXELS, **utm())
+    left = shapely.affinity.affine_transform(
+        shapely.box(0, 0, 200, 448), utm()["transform"].to_shapely()
+    )
+    geopandas.GeoDataFrame({"name": ["left"]}, geometry=[left], crs=utm()["crs"]).to_file(
+        "colonies.gpkg"
+    )
+    Path("ledges.geojson").write_text(shapely.to_geojson(shapely.box(0, 0, 200, 448)))
+    Flight(corner=(15, 54.14810), size=(320, 240), overlap=0.6).fly(PIXELS, f"{tmp_path}/DCIM")
+    save_photo(tmp_path / "survey/a.jpg", PIXELS)
+    for day in (1, 2, 3):
+        save_photo(tmp_path / f"cameras/2024-06-0{day}.jpg", PIXELS)
+    for name in ("my-dots", "other-dots"):
+        labelled_folder(tmp_path / name)
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if commands(name)])
+def test_every_command_has_only_options_that_exist(name):
+    for arguments in commands(name):
+        command = typer.main.get_command(application())
+        while hasattr(command, "commands"):
+            command = command.commands[arguments.pop(0)]
+        context = command.make_context(
+            "birdsurvey",
+            ["--address=x"] * ("address" in {p.name for p in command.params}) + arguments,
+        )
+        assert context.args == []
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in RUN_HERE if any(c[0] not in ON_A_CLUSTER for c in commands(name))]
+)
+def test_a_pages_commands_run_one_after_another(name, desk, monkeypatch, request):
+    if name != "README.md":  # Ray Train takes half a minute to start.
+        monkeypatch.setattr(train, "train_on_ray", train_here)
+    if "result" in commands(name)[0][:2]:  # The page starts from a result.
+        birdsurvey.count("mosaic.tif", "result", areas="colonies.gpkg")
+    for arguments in commands(name):
+        if any("s3://surveys" in each for each in arguments):
+            bucket = request.getfixturevalue("bucket")
+            save_raster(f"{bucket}/june/mosaic.tif", PIXELS, **utm())
+            arguments = [each.replace("s3://surveys", bucket) for each in arguments]
+        with pytest.raises(SystemExit) as ended:
+            main(arguments)
+        assert ended.value.code == 0, arguments
+    survey = birdsurvey.open_survey("result")
+    assert all(group.total == pytest.approx(len(BIRDS), rel=0.15) for group in survey.groups)
+    if ["review", "result"] in commands(name):
+        estimate = survey.record.estimate
+        assert estimate["low"] <= survey.total * 1.05 and survey.total * 0.95 <= estimate["high"]
+
+
+@pytest.mark.usefixtures("desk")
+def test_the_python_and_the_sql_run(capsys):
+    for name in PAGES:
+        for code in blocks(name, "python"):
+            exec(code, {})
+    total = birdsurvey.open_survey("result").total
+    assert capsys.readouterr().out == f"{total} birds\na.jpg folder 1\n"
+    (query,) = blocks("results.md", "sql")
+    assert duckdb.sql(query).fetchall() == [("mosaic.tif", total)]
+
+
+def test_the_service_reads_the_example_of_a_survey_yaml(tmp_path):
+    (options,) = blocks("service.md", "yaml")
+    storage.write(path := f"{tmp_path}/survey.yaml", options.encode())
+    assert read_options(storage.stat(path)) == {"target": "chinstrap penguins", "bird_size": "45cm"}
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_every_link_leads_somewhere(name):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[name].read_text()):
+        target = PAGES[name].parent / path if path else PAGES[name]
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}
