@@ -1,5 +1,6 @@
 """Fixtures for all tests: a real S3 server, a real Ray cluster, and the real imagery if present."""
 
+import gc
 import os
 import secrets
 import urllib.request
@@ -34,6 +35,12 @@ os.environ.update(
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def collected_at_exit(monkeypatch):
+    """`count` skips Python's last collection, which pytest's own process needs."""
+    monkeypatch.setattr(gc, "freeze", lambda: None)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """The manual's examples, run as they are printed, on files of the names that they use."""
 
-import gc
 import re
 import shlex
 import webbrowser
@@ -63,7 +62,6 @@ def train_here(lesson, folder, *_):
 def desk(tmp_path, monkeypatch):
     """A working folder with all the files that the examples name."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(gc, "freeze", lambda: None)  # `count` would end pytest's process with it
     monkeypatch.setattr(webbrowser, "open", accept_every_plot)
     monkeypatch.setitem(recipe.ADAPTING, "steps", 2)
     monkeypatch.setitem(recipe.ADAPTING, "learning_rate", 1e-6)

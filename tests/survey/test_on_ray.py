@@ -69,13 +69,13 @@ def work(tmp_path):
 
 def test_one_image_spreads_over_all_gpus_and_over_a_node_that_joins(nodes, mosaic, tmp_path):
     with held(mosaic, tmp_path) as begun:
-        begun(lambda scenes: len(scenes) == 2)
+        begun(lambda scenes: len({scene["pid"] for scene in scenes}) == 2)
         late = nodes.add_node(num_cpus=0, num_gpus=1)
-        scenes = begun(lambda scenes: len(scenes) == 3)
+        scenes = begun(lambda scenes: len({scene["pid"] for scene in scenes}) == 3)
     nodes.remove_node(late)
 
-    assert [scene["gpu"] for scene in scenes if scene["node"] == late.node_id] == ["0"]
-    assert sorted(scene["gpu"] for scene in scenes[:2]) == ["0", "1"]
+    seats = {scene["pid"]: (scene["node"] == late.node_id, scene["gpu"]) for scene in scenes}
+    assert sorted(seats.values()) == [(False, "0"), (False, "1"), (True, "0")]
     assert len(signatures(tmp_path / "journal")) == 12
     assert work(tmp_path).workers == 3
     wait_until(lambda: ray.available_resources().get("GPU") == 2, "the GPUs to be given back")
