@@ -160,3 +160,12 @@ def test_threads_that_share_a_counter_move_no_bird(whole):
     with ThreadPoolExecutor(2) as callers:
         for result in callers.map(partial(counted, counter), [Scene.whole(PIXELS)] * 2):
             assert xy_of(result.birds) == pytest.approx(xy_of(whole.birds), abs=0.1)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_the_types_of_other_devices_find_the_same_birds(monkeypatch, counter, dtype):
+    pixels, _ = colony(200, 200, 16)
+    expected = xy_of(counted(counter, Scene.whole(pixels)).birds)
+    monkeypatch.setattr("birdsurvey.counting.engine.counting_type", lambda *_: dtype)
+    result = counted(Counter(MODEL), Scene.whole(pixels))
+    assert len(result.birds) == hits(result, expected) == len(expected) > 0
