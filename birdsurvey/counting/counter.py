@@ -33,8 +33,8 @@ EMPTY_MASS = 0.1
 """DAM finds a cell empty when its map holds less than this."""
 LARGE_TRACE = 0.01
 """A large bird may leave only this much at full scale, and still be clear at the second look."""
-HUGE_PX = 80
-"""From this size, birds get a look at quarter scale. The scout and the first look may miss them."""
+HUGE_PX, AFAR = 80, 0.25
+"""Birds of this size get a look at this scale. The scout may miss them."""
 INSIDE = slice(RIM_PX // MAP_PX, (RIM_PX + CELL_PX) // MAP_PX)
 
 
@@ -107,11 +107,15 @@ class Counter:
 
     def _first_look(self, canvas: Canvas, cells: Indices) -> tuple[Indices, Tensor]:
         """The cells to go on with and DAM's maps of them. Fills in their bird size."""
-        maps = self._look(dam_look(self.networks.dam), canvas, cells)
+        huge = _given_px(canvas, cells) >= HUGE_PX
+        by_scale = {1: cells[~huge], AFAR: cells[huge]}
+        cells = np.concatenate(list(by_scale.values()))
+        maps = torch.cat(
+            [self._dam(canvas, at, scale) for scale, at in by_scale.items() if len(at)]
+        )
         size, mass = _size_px(maps), _sums(canvas, cells, maps[:, 0])
         occupied = mass >= np.where(fuzzy.patch_level(size) == 2, LARGE_TRACE, EMPTY_MASS)
         given = _given_px(canvas, cells)
-        occupied |= given >= HUGE_PX
         estimate = np.where(occupied, size, np.nan)
         canvas.cells["bird_px"][cells] = np.where(np.isnan(given), estimate, given)
         if self.method == "accnn":
@@ -130,17 +134,14 @@ class Counter:
             with self._clock.timing("dam"):
                 # Position alone can choose a patch, but only size calls for another scale.
                 unusual = levels == fuzzy.patch_level(bird_px)
+                unusual &= ~(_given_px(canvas, cells) >= HUGE_PX)  # Their first look was from afar.
                 for level, scale in enumerate(decisions.look_scales):
                     chosen = np.flatnonzero(unusual & (levels == level))
                     if scale != 1 and len(chosen):
-                        again = self._look(
-                            dam_look(self.networks.dam, scale), canvas, cells[chosen]
-                        )
+                        again = self._dam(canvas, cells[chosen], scale)
+                        if scale < 1:
+                            self._look_from_afar(canvas, cells[chosen], again)
                         maps[chosen] = maps[chosen].lerp(again, decisions.look_weights[level])
-                if decisions.look_scales[2] < 1:
-                    self._look_from_afar(
-                        canvas, cells, maps, np.flatnonzero(unusual & (levels == 2))
-                    )
                 canvas.cells["count_dam"][cells] = _sums(canvas, cells, maps[:, 0])
         if self.method != "dam":
             with self._clock.timing("accnn"):
@@ -156,15 +157,13 @@ class Counter:
             maps[:, 2] = 1
         return maps
 
-    def _look_from_afar(self, canvas: Canvas, cells: Indices, maps: Tensor, large: Indices) -> None:
-        """Where birds are large even at the second look, replaces it with one at a quarter."""
-        if len(large):
-            size = np.fmax(_size_px(maps[large]), _given_px(canvas, cells[large]))
-            large, size = large[size >= HUGE_PX], size[size >= HUGE_PX]
-        if len(large):
-            maps[large] = self._look(dam_look(self.networks.dam, 0.25), canvas, cells[large])
-            given = _given_px(canvas, cells[large])
-            canvas.cells["bird_px"][cells[large]] = np.where(np.isnan(given), size, given)
+    def _look_from_afar(self, canvas: Canvas, cells: Indices, maps: Tensor) -> None:
+        """Replaces the maps that show huge birds, unless the user gave a size."""
+        size = _size_px(maps)
+        huge = np.flatnonzero((size >= HUGE_PX) & np.isnan(_given_px(canvas, cells)))
+        if len(huge):
+            maps[huge] = self._dam(canvas, cells[huge], AFAR)
+            canvas.cells["bird_px"][cells[huge]] = size[huge]
 
     def _peaks(self, canvas: Canvas, cells: Indices, maps: Tensor) -> tuple[Records, Indices]:
         """The peaks in and just around each cell, and the cell that saw each."""
@@ -184,6 +183,9 @@ class Counter:
             peaks[f"cell_{axis}"] = canvas.cells[axis][owner]
             peaks[axis] = peaks[f"cell_{axis}"] + offset
         return peaks[near], owner[near]
+
+    def _dam(self, canvas: Canvas, cells: Indices, scale: float) -> Tensor:
+        return self._look(dam_look(self.networks.dam, scale), canvas, cells)
 
     def _look(self, look: Look, canvas: Canvas, cells: Indices) -> Tensor:
         return look.at(canvas, cells, self.engine)

@@ -45,8 +45,7 @@ class Engine:
 
     def shrink(self) -> bool:
         """Halve the batch. False if it was as small as it can be."""
-        before, self.batch_px = (
-            self.batch_px,
-            min(self.batch_px, max(self.batch_px // 2, QUAD_PX**2)),
-        )
-        return self.batch_px < before
+        if self.batch_px <= QUAD_PX**2:
+            return False
+        self.batch_px = max(self.batch_px // 2, QUAD_PX**2)
+        return True

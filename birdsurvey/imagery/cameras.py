@@ -16,7 +16,9 @@ from birdsurvey.imagery.occasions import Map, grouped, in_time_order
 from birdsurvey.imagery.place import Floats
 
 View = Literal["fixed", "overlapping", "unrelated"]
+Pair = tuple[Image, Image]
 
+_PAIRS_AT_ONCE = 8
 _PROBES = 5
 _STILL = 0.03
 _MIN_INTERVAL_S = 300
@@ -38,18 +40,14 @@ def sort_by_view(photos: Sequence[Image], map: Map) -> list[tuple[View, str, lis
             label = f"{name}/{prefix}" if len(by_prefix) > 1 else name
             sets.append((label, in_time_order(members)))
     views = {at: _view_from_facts(members) for at, (_, members) in enumerate(sets)}
-    probes = [(at, pair) for at, view in views.items() if not view for pair in _probes(sets[at][1])]
-    shifts = map(_shift, [pair for _, pair in probes]) if probes else []
-    for at, found in grouped(zip(probes, shifts, strict=True), lambda each: each[0][0]).items():
-        views[at] = _view_from_shifts([shift for _, shift in found], sets[at][1])
+    unknown = [at for at, view in views.items() if not view]
+    for at, shifts in _shifts_of({at: _probes(sets[at][1]) for at in unknown}, map).items():
+        views[at] = _view_from_shifts(shifts, sets[at][1])
     # A few photos that overlap would add the same birds up, however many others do not.
-    bursts = [
-        (at, pair)
-        for at in {at for at, _ in probes if views[at] == "unrelated"}
-        for pair in _bursts(sets[at][1])
-    ]
-    for (at, _), shift in zip(bursts, map(_shift, [pair for _, pair in bursts]), strict=True):
-        views[at] = views[at] if shift is None else "overlapping"
+    bursts = {at: _bursts(sets[at][1]) for at in unknown if views[at] == "unrelated"}
+    for at, shifts in _shifts_of(bursts, map).items():
+        if any(shift is not None for shift in shifts):
+            views[at] = "overlapping"
     return [(views[at] or "unrelated", name, members) for at, (name, members) in enumerate(sets)]
 
 
@@ -94,14 +92,14 @@ def _gaps(photos: Sequence[Image]) -> Floats:
     return gaps[gaps > 0]
 
 
-def _probes(photos: Sequence[Image]) -> list[tuple[Image, Image]]:
+def _probes(photos: Sequence[Image]) -> list[Pair]:
     starts = np.unique(np.linspace(0, len(photos) - 2, _PROBES).round().astype(int))
     pairs = [(photos[at], photos[at + 1]) for at in starts]
     # Darkness may spoil every other frame, so the ends are tried against each other too.
     return [*pairs, (photos[0], photos[-1])] if len(photos) > 2 else pairs
 
 
-def _bursts(photos: Sequence[Image]) -> list[tuple[Image, Image]]:
+def _bursts(photos: Sequence[Image]) -> list[Pair]:
     """Each photo with the next, where that was taken moments later."""
     return [
         pair
@@ -110,10 +108,29 @@ def _bursts(photos: Sequence[Image]) -> list[tuple[Image, Image]]:
     ]
 
 
-def _shift(pair: tuple[Image, Image]) -> float | None:
-    first, second = (photo_features(photo) for photo in pair)
-    found = isinstance(first, Features) and isinstance(second, Features) and match(first, second)
-    return found.shift if found else None
+def _shifts_of(pairs: dict[int, list[Pair]], map: Map) -> dict[int, list[float | None]]:
+    """For each set that has pairs, how far the view moves in each, or None if they do not match."""
+    tasks = [
+        (at, own[start : start + _PAIRS_AT_ONCE])
+        for at, own in pairs.items()
+        for start in range(0, len(own), _PAIRS_AT_ONCE)
+    ]
+    shifts: dict[int, list[float | None]] = {}
+    for (at, _), found in zip(tasks, map(_shifts, [some for _, some in tasks]), strict=True):
+        shifts.setdefault(at, []).extend(found)
+    return shifts
+
+
+def _shifts(pairs: list[Pair]) -> list[float | None]:
+    """Pairs in a row share photos, and each of those is decoded once."""
+    photos = {photo.name: photo for pair in pairs for photo in pair}
+    features = {name: photo_features(photo) for name, photo in photos.items()}
+    shifts = []
+    for pair in pairs:
+        one, other = (features[photo.name] for photo in pair)
+        found = isinstance(one, Features) and isinstance(other, Features) and match(one, other)
+        shifts.append(found.shift if found else None)
+    return shifts
 
 
 def _view_from_shifts(shifts: list[float | None], photos: Sequence[Image]) -> View:

@@ -1,4 +1,4 @@
-"""Convolutions in 8-bit integers, which an x86 CPU runs twice as fast as its best floats.
+"""Convolutions in 8-bit integers, which an x86 CPU runs twice as fast as float32.
 
 Each activation is a byte that spans the range which training measured for it. Pooling and
 enlarging keep a range, so bytes pass from layer to layer without going back to floats.
