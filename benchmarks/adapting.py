@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 
+from birdsurvey.evaluation.evaluate import evaluate
+from birdsurvey.labels import Labelled, read_sets
 from birdsurvey.settings import Settings
-from birdsurvey.training.evaluation import evaluate
-from birdsurvey.training.labels import Labelled, read_sets
 
 
 def main() -> None:

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from birdsurvey.counting.scene import BIRD, CELL, CELL_PX, DENSITY, Tally
-from birdsurvey.review import estimator
+from birdsurvey.detection.scene import BIRD, CELL, CELL_PX, DENSITY, Tally
+from birdsurvey.geometry import Floats
 from birdsurvey.review.audit import Labelled, replay
-from birdsurvey.review.frame import Floats
+from birdsurvey.statistics import estimator
 
 Images = Sequence[tuple[Floats, Tally]]
 
@@ -74,9 +74,9 @@ def row(name: str, images: Images) -> str:
 
 
 def counted(data: Sequence[str]) -> dict[str, Images]:
+    from birdsurvey.evaluation.evaluate import tallies_of
+    from birdsurvey.labels import read_sets
     from birdsurvey.settings import Settings
-    from birdsurvey.training.evaluation import tallies_of
-    from birdsurvey.training.labels import read_sets
 
     return {
         labels.name: [

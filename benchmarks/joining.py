@@ -16,10 +16,10 @@ import shapely
 import typer
 
 import birdsurvey
-from birdsurvey.counting.scene import CELL, CELL_PX, DENSITY, PEAK, Findings
+from birdsurvey.detection.scene import CELL, CELL_PX, DENSITY, PEAK, Findings
 from birdsurvey.results.previews import SAMPLE
 from birdsurvey.survey.execute import Execution
-from birdsurvey.survey.parts import Outcome, part_path, write_part
+from birdsurvey.survey.parts import PieceResult, part_path, write_part
 from birdsurvey.survey.plan import Piece
 
 CRS = "EPSG:32633"
@@ -55,7 +55,7 @@ def main(birds: int = 1_000_000, polygons: int = 10_000, gigapixels: float = 10)
     print(f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:,.0f} MB")
 
 
-def _outcome(piece: Piece, per_cell: float, rng: np.random.Generator) -> Outcome:
+def _outcome(piece: Piece, per_cell: float, rng: np.random.Generator) -> PieceResult:
     window = piece.window
     squares = window.cut(CELL_PX, CELL_PX)
     cells = np.array([(at.x, at.y, at.width, at.height, 0, 0, 12, 96) for at in squares], CELL)
@@ -75,7 +75,7 @@ def _outcome(piece: Piece, per_cell: float, rng: np.random.Generator) -> Outcome
     samples = np.zeros(x.size, SAMPLE)
     samples["x"], samples["y"], samples["rgb"] = x.flat, y.flat, rng.integers(256, size=(x.size, 3))
     ground = shapely.box(window.x, window.y, right, bottom)
-    return Outcome(Findings(cells, peaks, density), ground, samples)
+    return PieceResult(Findings(cells, peaks, density), ground, samples)
 
 
 if __name__ == "__main__":

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from birdsurvey.counting.counter import Counter
+from birdsurvey.detection.counter import Counter
+from birdsurvey.labels import read_sets
 from birdsurvey.models.card import Card, Decisions
-from birdsurvey.training.labels import read_sets
 from birdsurvey.training.loop import Learner, new_networks
+from birdsurvey.training.pictures import make_pictures
 from birdsurvey.training.recipe import load_recipe
-from birdsurvey.training.sheets import make_sheets
 
 VAL = ("penguins", "waterfowl", "eiders", "gull-camera")
 RANGES = ((0, 0), (1, 10), (11, 50), (51, 100), (101, 10_000))
@@ -33,27 +33,27 @@ def main() -> None:
     recipe, device = load_recipe(options.recipe), "cuda" if torch.cuda.is_available() else "cpu"
     with tempfile.TemporaryDirectory() as scratch:
 
-        def sheets(folders):
-            return {s.name: make_sheets(s.images, Path(scratch), 2) for s in read_sets(folders)}
+        def pictures(folders):
+            return {s.name: make_pictures(s.images, Path(scratch), 2) for s in read_sets(folders)}
 
         learner = Learner(new_networks(recipe), recipe, torch.device(device))
-        for _ in learner.learn(sheets(sorted(options.data.glob("train/*"))), options.loaders):
+        for _ in learner.learn(pictures(sorted(options.data.glob("train/*"))), options.loaders):
             pass
         card = Card(architecture=recipe.architecture, decisions=Decisions(look_scales=(1, 1, 1)))
         model = learner.networks.pack(card)
-        val = sheets([options.data / "val" / name for name in VAL])
-        others = sheets([*options.data.glob("unseen/*"), options.data / "val/empty-ground"])
+        val = pictures([options.data / "val" / name for name in VAL])
+        others = pictures([*options.data.glob("unseen/*"), options.data / "val/empty-ground"])
         errors = {m: _errors(Counter(model, m, device), val, others) for m in ("dam", "accnn")}
     print(json.dumps({"recipe": Path(options.recipe).stem, **errors}))
 
 
 def _errors(counter, val, others) -> dict:
-    def pairs(sheets):
-        found = counter.count([sheet.scene for sheet in sheets])
+    def pairs(pictures):
+        found = counter.count([picture.scene for picture in pictures])
         sums = [each.cells[f"count_{counter.method}"].sum() for each in found]
-        return np.column_stack([[len(sheet.birds) for sheet in sheets], sums])
+        return np.column_stack([[len(picture.birds) for picture in pictures], sums])
 
-    by_set = [pairs(sheets) for sheets in val.values()]
+    by_set = [pairs(pictures) for pictures in val.values()]
     true, counted = np.vstack(by_set).T
     unseen = pairs(others["aerial"] + others["ground"])
     errors = {

@@ -14,15 +14,15 @@ import typer
 from PIL import Image as Picture
 
 from birdsurvey import storage
+from birdsurvey.cluster import connection
+from birdsurvey.cluster.spread import Spread
 from birdsurvey.imagery import Image, ImageFile
-from birdsurvey.imagery.colours import Colours
 from birdsurvey.imagery.image import Encoding
+from birdsurvey.imagery.io.colours import Colours
 from birdsurvey.settings import Settings
-from birdsurvey.survey import cluster
 from birdsurvey.survey.dispatch import Dispatcher
 from birdsurvey.survey.job import Job
 from birdsurvey.survey.plan import Block, plan_blocks
-from birdsurvey.survey.spread import Spread
 from birdsurvey.survey.worker import Receipt
 
 app = typer.Typer(add_completion=False)
@@ -83,7 +83,7 @@ def feed(
     ]
     images = [Image(file, 1 << 17, 1 << 17, tiles) for file in files]
     blocks = plan_blocks(images, [None] * len(images), {})
-    with cluster.connected("local", log_to_driver=False):
+    with connection.connected("local", log_to_driver=False):
         dispatcher = Dispatcher(SleepingFleet(gpus, processes, rate_mp_s * 1e6), blocks, [])
         started, cpu = time.perf_counter(), time.process_time()
         pixels = sum(receipt.pixels for _, receipt in dispatcher.run())

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 from birdsurvey import storage
-from birdsurvey.survey import cluster
+from birdsurvey.cluster import connection
 from tests.servers import free_port, program, running, wait_until
 
 ROOT = Path(__file__).parents[1]
@@ -99,7 +99,7 @@ def folder(request, tmp_path):
 @pytest.fixture(scope="module")
 def ray_cluster():
     """Embedded Ray with four logical CPUs, shared by the tests of one module."""
-    with cluster.connected("local", num_cpus=4, num_gpus=0):
+    with connection.connected("local", num_cpus=4, num_gpus=0):
         yield
 
 
@@ -109,5 +109,5 @@ def ray_cluster_with_s3(minio):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in minio.items():
             patch.setenv(name, value)
-        with cluster.connected("local", num_cpus=4, num_gpus=0):
+        with connection.connected("local", num_cpus=4, num_gpus=0):
             yield

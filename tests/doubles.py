@@ -16,7 +16,7 @@ import numpy as np
 import rasterio
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import CELL, CELL_PX, DENSITY, PEAK, Findings
+from birdsurvey.detection.scene import CELL, CELL_PX, DENSITY, PEAK, Findings
 from birdsurvey.settings import Settings
 from birdsurvey.survey.worker import Network
 

@@ -5,7 +5,7 @@ import io
 import PIL.Image
 
 from birdsurvey import storage
-from birdsurvey.training.drawing import colony
+from birdsurvey.synthetic.drawing import colony
 
 
 def png(pixels):

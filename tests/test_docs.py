@@ -17,9 +17,9 @@ from benchmarks.flight_simulation import Flight
 from birdsurvey import storage
 from birdsurvey.cli import application, main
 from birdsurvey.service.instructions import read_options
+from birdsurvey.synthetic.drawing import colony
 from birdsurvey.training import recipe, train
-from birdsurvey.training.drawing import colony
-from birdsurvey.training.run import Seat, run
+from birdsurvey.training.run import WorkerContext, run
 from tests.imagery.fixtures import save_photo, save_raster, utm
 from tests.labelled import labelled_folder
 from tests.review.reviewing import call
@@ -54,12 +54,12 @@ def accept_every_plot(address):
 
 
 def train_here(lesson, folder, *_):
-    seat = Seat(torch.device("cpu"), 2, True, lambda _: None, lambda *_: None)
-    return run(lesson, seat, Path(folder), None)
+    context = WorkerContext(torch.device("cpu"), 2, True, lambda _: None, lambda *_: None)
+    return run(lesson, context, Path(folder), None)
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch):
+def api(tmp_path, monkeypatch):
     """A working folder with all the files that the examples name."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(webbrowser, "open", accept_every_plot)
@@ -98,7 +98,7 @@ def test_every_command_has_only_options_that_exist(name):
 @pytest.mark.parametrize(
     "name", [name for name in RUN_HERE if any(c[0] not in ON_A_CLUSTER for c in commands(name))]
 )
-def test_a_pages_commands_run_one_after_another(name, desk, monkeypatch, request):
+def test_a_pages_commands_run_one_after_another(name, api, monkeypatch, request):
     if name != "README.md":  # Ray Train takes half a minute to start.
         monkeypatch.setattr(train, "train_on_ray", train_here)
     if "result" in commands(name)[0][:2]:  # The page starts from a result.
@@ -118,7 +118,7 @@ def test_a_pages_commands_run_one_after_another(name, desk, monkeypatch, request
         assert estimate["low"] <= survey.total * 1.05 and survey.total * 0.95 <= estimate["high"]
 
 
-@pytest.mark.usefixtures("desk")
+@pytest.mark.usefixtures("api")
 def test_the_python_and_the_sql_run(capsys):
     for name in PAGES:
         for code in blocks(name, "python"):

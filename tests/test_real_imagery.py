@@ -1,9 +1,9 @@
 """The bundled model on real pictures that it never saw. docs/model-card.md has the full scores."""
 
 import birdsurvey
+from birdsurvey.evaluation.evaluate import evaluate
+from birdsurvey.labels import read_sets
 from birdsurvey.settings import Settings
-from birdsurvey.training.evaluation import evaluate
-from birdsurvey.training.labels import read_sets
 
 
 def test_the_large_chinstrap_colonies_have_a_bird_for_each_one_that_people_counted(

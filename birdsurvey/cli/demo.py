@@ -13,8 +13,8 @@ def demo(folder: Folder = "birdsurvey-demo") -> None:
     """Draw a georeferenced colony, count it on Ray, and compare the count with the truth."""
     from birdsurvey import count, storage
     from birdsurvey.results.summary import summary
+    from birdsurvey.synthetic.demo import write_colony
     from birdsurvey.terminal import pixel_progress
-    from birdsurvey.training.demo import write_colony
 
     folder = storage.absolute(folder)
     picture, areas, truth = write_colony(folder)

@@ -25,9 +25,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Count labelled images, and print how far the counts are from the labels."""
+    from birdsurvey.evaluation import evaluate as evaluation
+    from birdsurvey.labels import read_sets
     from birdsurvey.terminal import pixel_progress
-    from birdsurvey.training import evaluation
-    from birdsurvey.training.labels import read_sets
 
     settings = Settings.parse(model=model, method=method, bird_size=bird_size, view=view)
     sets = []

@@ -31,8 +31,8 @@ def review(
 
     from birdsurvey.results.summary import summary
     from birdsurvey.results.survey import open_survey
-    from birdsurvey.review.desk import open_desk
-    from birdsurvey.review.server import Server
+    from birdsurvey.workbench.review_api import open_desk
+    from birdsurvey.workbench.server import Server
 
     def announce(address: str) -> None:
         print(address, flush=True)
@@ -41,8 +41,8 @@ def review(
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     with (
-        open_desk(result, observer or getpass.getuser(), images) as desk,
+        open_desk(result, observer or getpass.getuser(), images) as api,
         suppress(KeyboardInterrupt),
     ):
-        asyncio.run(Server(desk).serve(port, announce))
+        asyncio.run(Server(api).serve(port, announce))
     print(summary(open_survey(result)))

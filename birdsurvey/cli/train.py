@@ -45,7 +45,7 @@ def train(
         start, config, class_names(classes), checkpoints, resume, overwrite, ray, workers
     )
     training = Training(data, out, options)
-    scores = training.run(_Narrator(training.lesson.recipe.steps)).scores
+    scores = training.run(_Narrator(training.assignment.recipe.steps)).scores
     if scores["after"]:
         print("On the labels that were held back:")
         rows = [

@@ -4,13 +4,13 @@
 ground each image counts. A `Reader` then gives the scenes.
 """
 
-from birdsurvey.imagery.files import ImageFile, Listing, find_images
-from birdsurvey.imagery.groups import Group, Layout, arrange
-from birdsurvey.imagery.header import describe
+from birdsurvey.imagery.areas.polygons import Polygons, read_polygons
+from birdsurvey.imagery.grouping.groups import Group, Layout, arrange
 from birdsurvey.imagery.image import Image
+from birdsurvey.imagery.io.files import ImageFile, Listing, find_images
+from birdsurvey.imagery.io.header import describe
+from birdsurvey.imagery.io.reader import Reader, UnusableError, seen, thumbnail
 from birdsurvey.imagery.place import Place
-from birdsurvey.imagery.polygons import Polygons, read_polygons
-from birdsurvey.imagery.reader import Reader, UnusableError, seen, thumbnail
 from birdsurvey.imagery.totals import area_totals, seam_birds, series
 
 __all__ = [

@@ -9,10 +9,10 @@ from typing import Literal
 
 import shapely
 
-from birdsurvey.counting.scene import Window
-from birdsurvey.imagery.colours import Colours
-from birdsurvey.imagery.exif import Shot
-from birdsurvey.imagery.files import ImageFile
+from birdsurvey.geometry import Window
+from birdsurvey.imagery.io.colours import Colours
+from birdsurvey.imagery.io.exif import Shot
+from birdsurvey.imagery.io.files import ImageFile
 from birdsurvey.imagery.place import Geometry, Place
 
 Stored = Literal["tiles", "rows", "whole"]

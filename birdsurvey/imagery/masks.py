@@ -3,9 +3,9 @@
 import numpy as np
 import shapely
 
-from birdsurvey.counting.scene import Window
-from birdsurvey.imagery.colours import Mask
+from birdsurvey.geometry import Window
 from birdsurvey.imagery.image import clip
+from birdsurvey.imagery.io.colours import Mask
 from birdsurvey.imagery.place import Geometry, polygonal
 
 

@@ -8,10 +8,11 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike, NDArray
 
+from birdsurvey.geometry import Floats
+
 if TYPE_CHECKING:
     import pyproj
 
-Floats: TypeAlias = NDArray[np.float64]
 Geometry: TypeAlias = Any
 """A shapely geometry or, where a docstring says so, an array of them."""
 

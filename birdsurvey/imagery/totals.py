@@ -7,11 +7,12 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from birdsurvey.imagery.bounds import Overlay
+from birdsurvey.geometry import Floats
+from birdsurvey.imagery.areas.bounds import Overlay
+from birdsurvey.imagery.areas.polygons import Polygons
+from birdsurvey.imagery.grouping.occasions import grouped
 from birdsurvey.imagery.image import Image
-from birdsurvey.imagery.occasions import grouped
-from birdsurvey.imagery.place import Floats, Geometry
-from birdsurvey.imagery.polygons import Polygons
+from birdsurvey.imagery.place import Geometry
 
 _AREA_COLUMNS = {
     "area": "int64",

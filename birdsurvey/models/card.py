@@ -41,7 +41,7 @@ class Architecture(Strict):
 
 
 class Judge(Strict):
-    """The weights of a logistic model of whether a peak is a bird. See counting/judge.py."""
+    """The weights of a logistic model of whether a peak is a bird. See decision/judge.py."""
 
     bias: float = -1.2
     mass: float = 0.66

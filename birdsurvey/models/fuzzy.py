@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.float64]
+from birdsurvey.geometry import Floats
+
 Terms = dict[str, tuple[float, float]]
 
 # Each term is a Gaussian membership, as (centre, sigma).
@@ -36,7 +37,7 @@ AVERAGE_PX = 2 ** SIZE["average"][0]
 def membership(value: Floats, term: tuple[float, float]) -> Floats:
     """How far each value belongs to a term, from 0 to 1."""
     centre, sigma = term
-    return np.exp(-0.5 * ((value - centre) / sigma) ** 2)
+    return np.asarray(np.exp(-0.5 * ((value - centre) / sigma) ** 2))
 
 
 def infer(bird_px: ArrayLike, position: ArrayLike = MIDDLE) -> Floats:

@@ -8,7 +8,8 @@ import rasterio
 from numpy.typing import NDArray
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import CELL_PX, DENSITY_PX, Records
+from birdsurvey.detection.scene import CELL_PX, DENSITY_PX
+from birdsurvey.geometry import Records
 from birdsurvey.imagery import Image
 
 FOLDER = "density"

@@ -13,6 +13,7 @@ import shapely
 from numpy.typing import NDArray
 
 from birdsurvey import storage
+from birdsurvey.geometry import Floats
 
 _ROW_GROUP = 100_000
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -46,7 +47,7 @@ def encoded(geometry: Any) -> Encoded:
     return Encoded(pa.array(wkb, pa.binary()), shapely.bounds(shapes).reshape(-1, 4))
 
 
-def encoded_corners(corners: NDArray[np.float64]) -> Encoded:
+def encoded_corners(corners: Floats) -> Encoded:
     """Shapes × corners × (longitude, latitude): points, or else polygons. NaN gives null.
 
     Making a shapely object for each of a million birds would take ten times as long.

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 import shapely
 
 from birdsurvey import storage
+from birdsurvey.geometry import Floats
 from birdsurvey.imagery import Image, Place, Polygons
-from birdsurvey.imagery.bounds import Overlay
-from birdsurvey.imagery.place import Floats
+from birdsurvey.imagery.areas.bounds import Overlay
 from birdsurvey.results.geoparquet import read_table, write_table
 
 GROUND = "ground.parquet"

@@ -3,9 +3,9 @@
 import numpy as np
 import simplejpeg
 
-from birdsurvey.counting.scene import Window
+from birdsurvey.geometry import Window
 from birdsurvey.imagery import Reader
-from birdsurvey.imagery.colours import Rgb
+from birdsurvey.imagery.io.colours import Rgb
 
 NO_DATA = (46, 52, 58)
 

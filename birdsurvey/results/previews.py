@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from birdsurvey.counting.scene import Records, Scene
+from birdsurvey.detection.scene import Scene
+from birdsurvey.geometry import Records
 from birdsurvey.imagery import Image
 
 SAMPLE = np.dtype([("x", "i4"), ("y", "i4"), ("rgb", "u1", (3,))])

@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 import shapely
-from numpy.typing import NDArray
 
-from birdsurvey.counting.scene import Records, Tally
+from birdsurvey.detection.scene import Tally
+from birdsurvey.geometry import Floats, Records
 from birdsurvey.imagery import Image, ImageFile
 from birdsurvey.results.geoparquet import Encoded, encoded, encoded_corners, geo_schema, geo_table
 
@@ -103,7 +103,7 @@ def _corners(cells: Records) -> tuple[Any, Any]:
     return x, cells["y"][:, None] + cells["height"][:, None] * np.array([0.0, 1, 1, 0])
 
 
-def _lonlat(image: Image, x: Any, y: Any) -> NDArray[np.float64]:
+def _lonlat(image: Image, x: Any, y: Any) -> Floats:
     if not image.place or not len(x):
         return np.full((*x.shape, 2), np.nan)
     return np.column_stack(image.place.to_lonlat(x.ravel(), y.ravel())).reshape(*x.shape, 2)

@@ -10,8 +10,8 @@ import pyarrow as pa
 import shapely
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import Window
 from birdsurvey.errors import UsageError
+from birdsurvey.geometry import Window
 from birdsurvey.results.geoparquet import geo_schema, geo_table, read_table, write_table
 
 PLOTS = "plots.parquet"

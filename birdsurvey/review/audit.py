@@ -7,19 +7,18 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtrit
 
-from birdsurvey.counting.scene import Records, Tally
+from birdsurvey.detection.scene import Tally
 from birdsurvey.errors import UsageError
-from birdsurvey.review import estimator
+from birdsurvey.geometry import Floats, Indices, Records
 from birdsurvey.review.frame import (
     Evidence,
-    Floats,
-    Indices,
     colony_size,
     cut_plots,
     place_keys,
     points_in,
     signs_of,
 )
+from birdsurvey.statistics import estimator
 
 REPLAYS = 4001
 

@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 import shapely
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import CELL_PX, Records
+from birdsurvey.detection.scene import CELL_PX
+from birdsurvey.geometry import Indices, Records
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.ground import Ground, read_ground
 from birdsurvey.review.answers import Answer
-from birdsurvey.review.estimator import draw_keys
-from birdsurvey.review.frame import PLOT, Evidence, Indices, cut_plots, key_ranges, place_keys
+from birdsurvey.review.frame import PLOT, Evidence, cut_plots, key_ranges, place_keys
+from birdsurvey.statistics.estimator import draw_keys
 
 WITHOUT_DOTS = 0.15
 """The share of plots that come without the model's dots."""

@@ -11,7 +11,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from birdsurvey.counting.scene import CELL_PX, Records, Tally, records_of
+from birdsurvey.detection.scene import CELL_PX, Tally, records_of
+from birdsurvey.geometry import Floats, Indices, Records
 
 ROOT_PX = 1024
 LEAST_PX = 16
@@ -32,8 +33,6 @@ STRATA = ("birds", "doubtful", "empty")
 _DEPTH = 12
 _CELL_DEPTH = 4
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
 
 CELL = np.dtype(
     [

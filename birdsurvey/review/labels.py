@@ -8,14 +8,13 @@ import numpy as np
 import shapely
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import Window
 from birdsurvey.errors import UsageError
+from birdsurvey.geometry import Floats, Window
 from birdsurvey.imagery import Image
 from birdsurvey.results.ground import read_ground
 from birdsurvey.results.record import RECORD
 from birdsurvey.results.survey import open_survey
 from birdsurvey.review.answers import read_answers, write_answers
-from birdsurvey.review.frame import Floats
 from birdsurvey.review.sources import Sources
 
 

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
+from birdsurvey.geometry import Floats, Indices
 from birdsurvey.review.answers import Answer
 from birdsurvey.review.draw import Counted, Round, boxes, describe_ground
-from birdsurvey.review.frame import Floats, Indices, colony_size, place_keys, points_in, signs_of
+from birdsurvey.review.frame import colony_size, place_keys, points_in, signs_of
 
 
 class Name(NamedTuple):

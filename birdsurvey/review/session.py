@@ -8,13 +8,15 @@ import shapely
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
+from birdsurvey.geometry import Floats, Indices
 from birdsurvey.results.estimates import SAMPLING_ERROR, Estimate
 from birdsurvey.results.record import Model
-from birdsurvey.review import estimator, scopes
+from birdsurvey.review import scopes
 from birdsurvey.review.answers import PLOTS, Answer, read_answers, write_answers
 from birdsurvey.review.draw import Counted, Round, boxes
-from birdsurvey.review.frame import STRATA, Floats, Indices
+from birdsurvey.review.frame import STRATA
 from birdsurvey.review.scopes import SURVEY, Name, Scope
+from birdsurvey.statistics import estimator
 
 
 class Review:

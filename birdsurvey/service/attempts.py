@@ -18,7 +18,7 @@ from birdsurvey.errors import StorageError, UsageError
 from birdsurvey.results.record import RECORD, Record
 from birdsurvey.service.backlog import Backlog, Waiting
 from birdsurvey.service.inbox import Inbox
-from birdsurvey.service.ledger import Attempt, Finished, Ledger, Outcome, Ticket, drop_id
+from birdsurvey.service.ledger import Attempt, Finished, JobOutcome, Ledger, Ticket, drop_id
 from birdsurvey.service.metrics import Metrics
 from birdsurvey.service.policy import Policy
 from birdsurvey.service.runners import Runner
@@ -86,7 +86,7 @@ class Attempts:
             if overdue:
                 self.runner.stop(attempt.job)
             return
-        outcome = Outcome.read(self.ledger.outcome_path(attempt.job))
+        outcome = JobOutcome.read(self.ledger.outcome_path(attempt.job))
         waiting = self.backlog.look(attempt.name)
         self.confirm()
         if outcome and outcome.kind == "counted":

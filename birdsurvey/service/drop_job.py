@@ -12,7 +12,7 @@ from birdsurvey.results.summary import summary
 from birdsurvey.results.survey import Survey
 from birdsurvey.service import names
 from birdsurvey.service.instructions import options_for
-from birdsurvey.service.ledger import Outcome, Ticket
+from birdsurvey.service.ledger import JobOutcome, Ticket
 from birdsurvey.settings import Settings
 from birdsurvey.storage.claim import BusyError
 from birdsurvey.survey.job import Job
@@ -32,16 +32,16 @@ def main(ticket: str) -> None:
     sys.exit(outcome.error or 0)
 
 
-def run(ticket: Ticket) -> Outcome:
+def run(ticket: Ticket) -> JobOutcome:
     """Count the drop, and leave the outcome where the watcher looks for it."""
     try:
         log.info("%s", summary(_count(ticket)))
-        outcome = Outcome(kind="counted")
+        outcome = JobOutcome(kind="counted")
     except BusyError as error:
-        outcome = Outcome(kind="busy", error=str(error))
+        outcome = JobOutcome(kind="busy", error=str(error))
     except BirdsurveyError as error:
         theirs = isinstance(error, UsageError | ImageError) and not isinstance(error, ClusterError)
-        outcome = Outcome(kind="bad" if theirs else "fault", error=str(error))
+        outcome = JobOutcome(kind="bad" if theirs else "fault", error=str(error))
     text = outcome.model_dump_json().encode()
     retried(lambda: storage.write(ticket.outcome, text), ticket.outcome)
     return outcome

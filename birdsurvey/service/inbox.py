@@ -10,7 +10,7 @@ from pathlib import Path
 
 from birdsurvey import storage
 from birdsurvey.errors import StorageError
-from birdsurvey.imagery.files import hidden
+from birdsurvey.imagery.io.files import hidden
 from birdsurvey.service import names
 from birdsurvey.storage import Entry
 

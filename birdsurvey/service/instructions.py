@@ -9,7 +9,7 @@ import yaml
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
-from birdsurvey.imagery.files import hidden
+from birdsurvey.imagery.io.files import hidden
 from birdsurvey.results.record import RECORD
 from birdsurvey.service import names
 from birdsurvey.settings import Counting

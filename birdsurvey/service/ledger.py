@@ -51,7 +51,7 @@ class Ticket(BaseModel):
     """The operator's settings, which no drop can change."""
 
 
-class Outcome(BaseModel):
+class JobOutcome(BaseModel):
     """What a job leaves for the watcher. It outlives the job, and the cluster too."""
 
     kind: Literal["counted", "bad", "fault", "busy"]

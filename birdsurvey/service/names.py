@@ -2,7 +2,7 @@
 
 import posixpath
 
-from birdsurvey.imagery.files import IMAGE_SUFFIXES, RAW_SUFFIXES, UNREAD_SUFFIXES
+from birdsurvey.imagery.io.files import IMAGE_SUFFIXES, RAW_SUFFIXES, UNREAD_SUFFIXES
 
 POLYGON_ROLES = ("areas", "within", "exclude")
 ARCHIVE_SUFFIXES = frozenset({".zip", ".7z", ".rar", ".tar", ".gz", ".tgz"})

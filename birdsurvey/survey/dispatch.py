@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class _Hand:
+class _ActorLoad:
     """An actor, and the blocks that it holds."""
 
     actor: Any
@@ -53,8 +53,8 @@ class Dispatcher:
         self._pixels_left = sum(block.pixels for block in self._waiting)
         self._suspects: collections.deque[Block] = collections.deque()
         self._strikes: collections.Counter[str] = collections.Counter()
-        self._hands: set[_Hand] = set()
-        self._answers: queue.SimpleQueue[tuple[_Hand, Block | None, Future[Any]]]
+        self._hands: set[_ActorLoad] = set()
+        self._answers: queue.SimpleQueue[tuple[_ActorLoad, Block | None, Future[Any]]]
         self._answers = queue.SimpleQueue()
         self._failed_starts = self._finished = 0
         self._last_staffed = time.monotonic()
@@ -75,7 +75,7 @@ class Dispatcher:
                 self._dismiss(hand)
 
     def _hear(
-        self, hand: _Hand, block: Block | None, answer: Future[Any]
+        self, hand: _ActorLoad, block: Block | None, answer: Future[Any]
     ) -> Iterator[tuple[Block, Receipt]]:
         if hand not in self._hands:
             return
@@ -103,7 +103,7 @@ class Dispatcher:
         if block:
             yield block, receipt
 
-    def _feed(self, hand: _Hand) -> None:
+    def _feed(self, hand: _ActorLoad) -> None:
         if not hand.blocks:
             hand.on_trial = bool(self._suspects)
             if source := self._suspects or self._waiting:
@@ -118,17 +118,17 @@ class Dispatcher:
         if not hand.blocks:
             self._dismiss(hand)
 
-    def _give(self, hand: _Hand, block: Block) -> None:
+    def _give(self, hand: _ActorLoad, block: Block) -> None:
         hand.blocks[block.key] = block
         self._await(hand, block, hand.actor.count.remote(block))
 
-    def _await(self, hand: _Hand, block: Block | None, call: Any) -> None:
+    def _await(self, hand: _ActorLoad, block: Block | None, call: Any) -> None:
         # The callback holds the call, or Ray would drop its result.
         call.future().add_done_callback(
             lambda answer, _=call: self._answers.put((hand, block, answer))
         )
 
-    def _bury(self, hand: _Hand, error: Exception) -> None:
+    def _bury(self, hand: _ActorLoad, error: Exception) -> None:
         self._dismiss(hand)
         self.deaths += 1
         log.debug("A worker died: %s", error)
@@ -168,7 +168,7 @@ class Dispatcher:
             for hand in [hand for hand in self._hands if not hand.ready][:1]:
                 self._dismiss(hand)
         for _ in range(wanted - len(self._hands)):
-            hand = _Hand(self._fleet.hire())
+            hand = _ActorLoad(self._fleet.hire())
             self._hands.add(hand)
             self._await(hand, None, hand.actor.ready.remote(self._needed))
         if any(hand.ready for hand in self._hands):
@@ -183,6 +183,6 @@ class Dispatcher:
                 f"The cluster has lost all its {kind} nodes. Bring one back, and run this again."
             )
 
-    def _dismiss(self, hand: _Hand) -> None:
+    def _dismiss(self, hand: _ActorLoad) -> None:
         self._hands.remove(hand)
         self._fleet.dismiss(hand.actor)

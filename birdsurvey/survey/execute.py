@@ -9,11 +9,11 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from birdsurvey import storage
+from birdsurvey.cluster.spread import Spread, cpu_count
 from birdsurvey.results.record import Work
 from birdsurvey.settings import Settings
 from birdsurvey.survey.parts import part_path
 from birdsurvey.survey.plan import Block
-from birdsurvey.survey.spread import Spread, cpu_count
 from birdsurvey.survey.worker import Network, Receipt, Worker
 
 Progress = Callable[[int, int], None]

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import Records
 from birdsurvey.errors import UsageError
+from birdsurvey.geometry import Records
 from birdsurvey.imagery import Image, Polygons
 from birdsurvey.results.ground import write_ground
 from birdsurvey.results.record import Record

@@ -5,8 +5,8 @@ from typing import Any
 
 import ray
 
+from birdsurvey.cluster import nodes
 from birdsurvey.settings import Settings
-from birdsurvey.survey import nodes
 from birdsurvey.survey.worker import Network, Worker
 
 # A new node takes minutes to start, so ask for one only for about a minute's work or more.

@@ -13,6 +13,7 @@ from typing import Any
 import shapely
 
 from birdsurvey import storage
+from birdsurvey.cluster.spread import MANY_IMAGES, Spread
 from birdsurvey.errors import BirdsurveyError, ImageError, UsageError
 from birdsurvey.imagery import (
     Image,
@@ -39,7 +40,6 @@ from birdsurvey.survey.joining import Joiner
 from birdsurvey.survey.parts import LAYOUT
 from birdsurvey.survey.plan import Block, digest, plan_blocks, whole_quads
 from birdsurvey.survey.retry import blamed_on, reading, retried
-from birdsurvey.survey.spread import MANY_IMAGES, Spread
 from birdsurvey.survey.worker import Network
 
 _LIBRARIES = ("birdsurvey", "torch", "ray", "rasterio", "numpy")

@@ -12,8 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from birdsurvey import storage
-from birdsurvey.counting.birds import tally, whole_peaks
-from birdsurvey.counting.scene import Records, Tally
+from birdsurvey.cluster.spread import Spread
+from birdsurvey.decision import shared_ground
+from birdsurvey.decision.birds import tally, whole_peaks
+from birdsurvey.detection.scene import Tally
+from birdsurvey.geometry import Records
 from birdsurvey.imagery import Image, Polygons, area_totals, seam_birds, series
 from birdsurvey.models.card import Card
 from birdsurvey.results import tables
@@ -21,11 +24,9 @@ from birdsurvey.results.areas import area_table
 from birdsurvey.results.density import write_density
 from birdsurvey.results.geoparquet import table_writer, write_table
 from birdsurvey.results.tables import ImageRow
-from birdsurvey.survey import company
-from birdsurvey.survey.parts import Outcome, part_path, read_parts
+from birdsurvey.survey.parts import PieceResult, part_path, read_parts
 from birdsurvey.survey.plan import Block
 from birdsurvey.survey.retry import retried
-from birdsurvey.survey.spread import Spread
 
 _IMAGES_AT_ONCE = 2000
 
@@ -113,12 +114,12 @@ class Joiner:
     def _judged_by_group(
         self, images: Sequence[Image], bundles: list[_Bundle], spread: Spread
     ) -> list[_Bundle]:
-        names = company.sharing_ground(images)
+        names = shared_ground.sharing_ground(images)
         shared = [each for each in bundles if any(image.name in names for image in each.images)]
         peaks: dict[str, Records] = {}
         for some in spread.stream(self._peaks_on_earth, shared, len(names)):
             peaks |= {name: each for name, each in some.items() if name in names}
-        chances = company.chances(images, peaks, self.card.decisions.judge)
+        chances = shared_ground.chances(images, peaks, self.card.decisions.judge)
         return [
             replace(each, chances={i.name: chances.get(i.name) for i in each.images})
             for each in bundles
@@ -127,7 +128,7 @@ class Joiner:
     def _peaks_on_earth(self, bundle: _Bundle) -> dict[str, Records]:
         outcomes = retried(lambda: list(_outcomes(bundle)), self.result)
         return {
-            image.name: company.on_earth(image, whole_peaks(outcome.findings))
+            image.name: shared_ground.on_earth(image, whole_peaks(outcome.findings))
             for image, outcome in outcomes
             if image.place and not outcome.error
         }
@@ -179,11 +180,11 @@ class Joiner:
         return storage.join(self.result, f"{table}.parquet")
 
 
-def _outcomes(bundle: _Bundle) -> Iterator[tuple[Image, Outcome]]:
+def _outcomes(bundle: _Bundle) -> Iterator[tuple[Image, PieceResult]]:
     """Each image of a bundle, with its parts put together."""
     outcomes = collections.defaultdict(list)
     for part in read_parts(bundle.parts):
         for image, outcome in zip(bundle.images, part, strict=True):
             outcomes[image.name].append(outcome)
     for image in bundle.images:
-        yield image, Outcome.join(outcomes.pop(image.name, []))
+        yield image, PieceResult.join(outcomes.pop(image.name, []))

@@ -10,7 +10,8 @@ import numpy as np
 import shapely
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import CELL, DENSITY, PEAK, Findings, Records
+from birdsurvey.detection.scene import CELL, DENSITY, PEAK, Findings
+from birdsurvey.geometry import Records
 from birdsurvey.results.previews import SAMPLE
 
 Status = Literal["counted", "unusable", "failed"]
@@ -19,7 +20,7 @@ LAYOUT: tuple[np.dtype[Any], ...] = (CELL, PEAK, DENSITY, SAMPLE, np.dtype(np.ui
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PieceResult:
     """What came of one piece."""
 
     findings: Findings
@@ -31,11 +32,11 @@ class Outcome:
     error: str | None = None
 
     @classmethod
-    def uncounted(cls, status: Status, error: Exception) -> "Outcome":
+    def uncounted(cls, status: Status, error: Exception) -> "PieceResult":
         return cls(Findings.join([]), shapely.Polygon(), np.empty(0, SAMPLE), status, str(error))
 
     @classmethod
-    def join(cls, outcomes: list["Outcome"]) -> "Outcome":
+    def join(cls, outcomes: list["PieceResult"]) -> "PieceResult":
         """The outcome of several scenes or pieces of one image. If any failed, all did."""
         for outcome in outcomes:
             if outcome.error or len(outcomes) == 1:
@@ -51,7 +52,7 @@ def part_path(folder: str, key: str) -> str:
     return storage.join(folder, f"{key}.part")
 
 
-def write_part(path: str, outcomes: list[Outcome]) -> None:
+def write_part(path: str, outcomes: list[PieceResult]) -> None:
     """Store the outcomes of a block's pieces: a line of JSON, then each one's arrays, raw."""
     header, arrays = [], []
     for outcome in outcomes:
@@ -62,12 +63,12 @@ def write_part(path: str, outcomes: list[Outcome]) -> None:
     storage.write(path, b"".join([json.dumps(header).encode(), b"\n", *arrays]))
 
 
-def read_parts(paths: list[str]) -> list[list[Outcome]]:
+def read_parts(paths: list[str]) -> list[list[PieceResult]]:
     with ThreadPoolExecutor(8) as threads:
         return list(threads.map(_read_part, paths))
 
 
-def _read_part(path: str) -> list[Outcome]:
+def _read_part(path: str) -> list[PieceResult]:
     file, outcomes = io.BytesIO(storage.read(path)), []
     for status, error, lengths in json.loads(file.readline()):
         cells, peaks, density, samples, seen = (
@@ -75,5 +76,7 @@ def _read_part(path: str) -> list[Outcome]:
             for kind, length in zip(LAYOUT, lengths, strict=True)
         )
         ground = shapely.from_wkb(seen.tobytes())
-        outcomes.append(Outcome(Findings(cells, peaks, density), ground, samples, status, error))
+        outcomes.append(
+            PieceResult(Findings(cells, peaks, density), ground, samples, status, error)
+        )
     return outcomes

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from birdsurvey.counting.scene import QUAD_PX, Window
+from birdsurvey.detection.scene import QUAD_PX
+from birdsurvey.geometry import Window
 from birdsurvey.imagery import Image
 
 _SCENE_PX = 2048

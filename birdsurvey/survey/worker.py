@@ -15,12 +15,13 @@ from functools import partial
 from typing import Any, Protocol
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import Findings, Method, Records, Scene, Window
+from birdsurvey.detection.scene import Findings, Method, Scene
 from birdsurvey.errors import BirdsurveyError, ClusterError, ImageError, StorageError
+from birdsurvey.geometry import Records, Window
 from birdsurvey.imagery import Reader, UnusableError, seen
 from birdsurvey.models.file import ModelFile
 from birdsurvey.results.previews import sample
-from birdsurvey.survey.parts import Outcome, part_path, write_part
+from birdsurvey.survey.parts import PieceResult, part_path, write_part
 from birdsurvey.survey.plan import Block, Piece, scene_windows
 from birdsurvey.survey.retry import blamed_on, reading, retried
 from birdsurvey.survey.startup import uncollected
@@ -52,7 +53,7 @@ class Network:
         with uncollected():
             import torch
 
-            from birdsurvey.counting.counter import Counter
+            from birdsurvey.detection.counter import Counter
 
         torch.set_num_threads(1)  # The worker's own threads fill the cores.
         gpu = gpu and torch.cuda.is_available()
@@ -114,7 +115,7 @@ class Worker:
         receipt = Receipt()
         firsts = self._count_pieces(block.pieces, receipt)
         outcomes = [
-            first if isinstance(first, Outcome) else self._count_again(piece, receipt)
+            first if isinstance(first, PieceResult) else self._count_again(piece, receipt)
             for piece, first in zip(block.pieces, firsts, strict=True)
         ]
         started, path = time.perf_counter(), part_path(self._parts, block.key)
@@ -134,10 +135,10 @@ class Worker:
             self._batch_pixels = GPU_BATCH_PIXELS
         return counter, device
 
-    def _count_again(self, piece: Piece, receipt: Receipt) -> Outcome:
+    def _count_again(self, piece: Piece, receipt: Receipt) -> PieceResult:
         """The outcome of a piece whose first read failed: the fault may have been a passing one."""
 
-        def attempt() -> Outcome:
+        def attempt() -> PieceResult:
             (outcome,) = self._count_pieces([piece], receipt)
             if isinstance(outcome, BirdsurveyError):
                 raise outcome
@@ -146,18 +147,18 @@ class Worker:
         try:
             outcome = reading(attempt, piece.image.source, receipt.note_retry)
         except UnusableError as error:
-            return Outcome.uncounted("unusable", error)
+            return PieceResult.uncounted("unusable", error)
         except ImageError as error:
             receipt.failures[piece.image.name] = str(error)
-            return Outcome.uncounted("failed", error)
+            return PieceResult.uncounted("failed", error)
         receipt.note_retry()
         return outcome
 
     def _count_pieces(
         self, pieces: Sequence[Piece], receipt: Receipt
-    ) -> list[Outcome | BirdsurveyError]:
-        """For each piece, its Outcome, or the error that reading it raised."""
-        found: list[list[Outcome]] = [[] for _ in pieces]
+    ) -> list[PieceResult | BirdsurveyError]:
+        """For each piece, its PieceResult, or the error that reading it raised."""
+        found: list[list[PieceResult]] = [[] for _ in pieces]
         errors: dict[int, BirdsurveyError] = {}
         batch: list[tuple[int, Scene, Any, Records]] = []
         pixels = 0
@@ -166,7 +167,7 @@ class Worker:
             scenes = [scene for _, scene, *_ in batch]
             findings = self._device.submit(self._run, scenes, receipt).result()
             for (index, _, ground, samples), each in zip(batch, findings, strict=True):
-                found[index].append(Outcome(each, ground, samples))
+                found[index].append(PieceResult(each, ground, samples))
             batch.clear()
 
         with closing(self._read_ahead(pieces, errors.__contains__)) as reads:
@@ -185,8 +186,8 @@ class Worker:
                         pixels = 0
         if batch:
             flush()
-        outcomes = [errors.get(index) or Outcome.join(each) for index, each in enumerate(found)]
-        receipt.pixels += sum(round(o.seen.area) for o in outcomes if isinstance(o, Outcome))
+        outcomes = [errors.get(index) or PieceResult.join(each) for index, each in enumerate(found)]
+        receipt.pixels += sum(round(o.seen.area) for o in outcomes if isinstance(o, PieceResult))
         return outcomes
 
     def _read_ahead(

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from birdsurvey.models.layers import GREY
 from birdsurvey.models.networks import normalised
-from birdsurvey.training.sheets import UNLABELLED
+from birdsurvey.training.pictures import UNLABELLED
 
 
 def recoloured(pixels: Tensor, strength: float) -> Tensor:

@@ -12,12 +12,13 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from birdsurvey.geometry import Floats, Pixels
 from birdsurvey.models.fuzzy import patch_level
-from birdsurvey.training.drawing import plain_ground
-from birdsurvey.training.props import Props
+from birdsurvey.synthetic.drawing import plain_ground
+from birdsurvey.synthetic.sprites import log_uniform
+from birdsurvey.training.pictures import UNLABELLED, Picture, mapped
 from birdsurvey.training.recipe import Recipe
-from birdsurvey.training.sheets import UNLABELLED, Sheet, mapped
-from birdsurvey.training.sprites import Floats, Pixels, log_uniform
+from birdsurvey.training.scenery import Scenery
 
 FEW_BIRDS = 12
 """A crop with more real birds than this is left as it is."""
@@ -26,7 +27,7 @@ PLAIN_COLOURS = ((70, 100, 120), (40, 60, 60), (160, 180, 210), (170, 155, 130),
 
 class Batch(NamedTuple):
     pixels: Tensor
-    """Batch × side × side × the four bands of a sheet."""
+    """Batch × side × side × the four bands of a picture."""
     birds: Tensor
     """Batch × most birds × (x, y, size). Rows past a crop's last bird have size 0."""
     masks: Tensor
@@ -44,7 +45,7 @@ class Crops(Dataset[Batch]):
     """Item n is the batch for step n, so a resumed run sees what an unbroken one would."""
 
     def __init__(
-        self, sets: Mapping[str, Sequence[Sheet]], recipe: Recipe, rank: int = 0, loaders: int = 1
+        self, sets: Mapping[str, Sequence[Picture]], recipe: Recipe, rank: int = 0, loaders: int = 1
     ) -> None:
         self.recipe, self.mixture, self.side, self.rank = (
             recipe,
@@ -54,10 +55,10 @@ class Crops(Dataset[Batch]):
         )
         self.sets = list(sets.values())
         self.set_odds = _odds([self.mixture.weights.get(name, 1) for name in sets])
-        self.area_odds = [_odds([s.labelled_px**0.5 for s in sheets]) for sheets in self.sets]
-        self.bird_odds = [_odds([len(s.birds) ** 0.5 for s in sheets]) for sheets in self.sets]
-        self.large = [_has_large_birds(sheets) for sheets in self.sets]
-        self.props = Props(self.sets, recipe, rank, loaders)
+        self.area_odds = [_odds([s.labelled_px**0.5 for s in pictures]) for pictures in self.sets]
+        self.bird_odds = [_odds([len(s.birds) ** 0.5 for s in pictures]) for pictures in self.sets]
+        self.large = [_has_large_birds(pictures) for pictures in self.sets]
+        self.scenery = Scenery(self.sets, recipe, rank, loaders)
 
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self.recipe.seed, self.rank, step])
@@ -77,7 +78,7 @@ class Crops(Dataset[Batch]):
         rgb = np.asarray(cv2.cvtColor(crop.pixels, cv2.COLOR_RGBA2RGB), np.uint8)
         if len(crop.birds) <= FEW_BIRDS and crop.mask is None:
             free = crop.pixels[..., 3] > UNLABELLED
-            rgb, crop.birds = self.props.dressed(rng, step, rgb, free, crop.birds, 1 + plain)
+            rgb, crop.birds = self.scenery.dressed(rng, step, rgb, free, crop.birds, 1 + plain)
         rgb = _degraded(rng, rgb, crop.birds, mixture.colour)
         cv2.mixChannels([rgb], [crop.pixels], [0, 0, 1, 1, 2, 2])
         return crop
@@ -88,15 +89,15 @@ class Crops(Dataset[Batch]):
         return Crop(np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA), np.uint8), np.empty((0, 3)))
 
     def _real(self, rng: Generator) -> Crop:
-        """A piece of a sheet, turned, mirrored and zoomed."""
+        """A piece of a picture, turned, mirrored and zoomed."""
         chosen = rng.choice(len(self.sets), p=self.set_odds)
         on_bird = self.bird_odds[chosen].any() and rng.random() < self.mixture.on_birds
         odds = self.bird_odds if on_bird else self.area_odds
-        sheet = self.sets[chosen][rng.choice(len(odds[chosen]), p=odds[chosen])]
+        picture = self.sets[chosen][rng.choice(len(odds[chosen]), p=odds[chosen])]
         # Bird-free ground is reduced further, so that its clutter comes in every size.
-        low, high = self.mixture.zoom ** (-1 if len(sheet.birds) else -1.4), self.mixture.zoom
-        if len(sheet.birds):
-            bird = sheet.birds[rng.integers(len(sheet.birds))]
+        low, high = self.mixture.zoom ** (-1 if len(picture.birds) else -1.4), self.mixture.zoom
+        if len(picture.birds):
+            bird = picture.birds[rng.integers(len(picture.birds))]
             least, most = np.array(self.mixture.bird_px) / bird[2]
             # Large birds are reduced further, to teach the sizes that most imagery has.
             low = max(low * min(1, 35 / bird[2]), min(least, 1))
@@ -104,10 +105,10 @@ class Crops(Dataset[Batch]):
         scale = 1 if low <= 1 <= high and rng.random() < 0.3 else log_uniform(rng, low, high)
         if self.mixture.halved and self.large[chosen] and rng.random() < self.mixture.halved:
             scale /= 2
-        size, half = np.array(sheet.pixels.shape[1::-1]), self.side / 2 / scale
+        size, half = np.array(picture.pixels.shape[1::-1]), self.side / 2 / scale
         centre = bird[:2] + rng.uniform(-0.85, 0.85, 2) * half if on_bird else rng.random(2) * size
-        if not on_bird and len(sheet.lures) and rng.random() < 0.7:
-            centre = rng.choice(sheet.lures) + rng.uniform(-0.85, 0.85, 2) * half
+        if not on_bird and len(picture.lures) and rng.random() < 0.7:
+            centre = rng.choice(picture.lures) + rng.uniform(-0.85, 0.85, 2) * half
         if rng.random() < 0.85:  # The rest show the edge of the picture.
             centre = np.clip(centre, np.minimum(half, size / 2), np.maximum(size - half, size / 2))
         turn = rng.choice(
@@ -117,19 +118,19 @@ class Crops(Dataset[Batch]):
         linear = np.array([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]])
         linear = linear * scale * (rng.choice([-1, 1]) * stretch, 1 / stretch)
         centre = centre.round()
-        xy = (sheet.birds[:, :2] - centre) @ linear.T + self.side / 2
-        birds = np.column_stack([xy, sheet.birds[:, 2] * scale])
+        xy = (picture.birds[:, :2] - centre) @ linear.T + self.side / 2
+        birds = np.column_stack([xy, picture.birds[:, 2] * scale])
         birds = birds[
             (np.abs(xy - self.side / 2).max(1, initial=0) < self.side / 2 + birds[:, 2] / 2)
         ]
-        file = sheet.mask_file
+        file = picture.mask_file
         mask = _warped(mapped(file), centre, linear, self.side) if file else None
-        return Crop(_warped(sheet.pixels, centre, linear, self.side), birds, mask)
+        return Crop(_warped(picture.pixels, centre, linear, self.side), birds, mask)
 
 
-def _has_large_birds(sheets: Sequence[Sheet]) -> bool:
+def _has_large_birds(pictures: Sequence[Picture]) -> bool:
     """Whether cells of such birds, or of things a little larger, get a second look."""
-    sizes_px = np.concatenate([sheet.birds[:, 2] for sheet in sheets])
+    sizes_px = np.concatenate([picture.birds[:, 2] for picture in pictures])
     return bool(len(sizes_px) and patch_level(1.25 * np.median(sizes_px)) == 2)
 
 

@@ -4,26 +4,26 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from birdsurvey.training.sheets import NO_DATA, Sheet
-from birdsurvey.training.sprites import Sprite
+from birdsurvey.synthetic.sprites import Sprite
+from birdsurvey.training.pictures import NO_DATA, Picture
 
 LEAST_PX = 14
 """A smaller bird is mostly edge, and brings its own ground with it."""
 
 
-def cutouts(rng: Generator, sheet: Sheet, wanted: int = 5) -> list[Sprite]:
-    """Up to `wanted` of a sheet's birds: those that stand alone and clear of the ground."""
-    large = sheet.birds[sheet.birds[:, 2] >= LEAST_PX]
-    lifted = (_lifted(sheet, *bird) for bird in rng.permutation(large)[: 2 * wanted])
+def cutouts(rng: Generator, picture: Picture, wanted: int = 5) -> list[Sprite]:
+    """Up to `wanted` of a picture's birds: those that stand alone and clear of the ground."""
+    large = picture.birds[picture.birds[:, 2] >= LEAST_PX]
+    lifted = (_lifted(picture, *bird) for bird in rng.permutation(large)[: 2 * wanted])
     return [sprite for sprite in lifted if sprite][:wanted]
 
 
-def _lifted(sheet: Sheet, x: float, y: float, size_px: float) -> Sprite | None:
+def _lifted(picture: Picture, x: float, y: float, size_px: float) -> Sprite | None:
     reach = round(size_px)
     left, top = int(x) - reach, int(y) - reach
-    if min(left, top) < 0 or (np.hypot(*(sheet.birds[:, :2] - (x, y)).T) < 1.6 * reach).sum() > 1:
+    if min(left, top) < 0 or (np.hypot(*(picture.birds[:, :2] - (x, y)).T) < 1.6 * reach).sum() > 1:
         return None
-    patch = sheet.pixels[top : top + 2 * reach + 1, left : left + 2 * reach + 1]
+    patch = picture.pixels[top : top + 2 * reach + 1, left : left + 2 * reach + 1]
     if patch.shape[:2] != (2 * reach + 1,) * 2 or (patch[..., 3] == NO_DATA).any():
         return None
     rgb = patch[..., :3].astype(np.float32)

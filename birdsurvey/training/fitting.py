@@ -7,16 +7,16 @@ import torch
 from scipy import optimize, special
 from scipy.spatial import KDTree
 
-from birdsurvey.counting.birds import tally, whole_peaks
-from birdsurvey.counting.canvas import Canvas
-from birdsurvey.counting.counter import Counter
-from birdsurvey.counting.judge import evidence
-from birdsurvey.counting.scene import CELL_PX, Records
+from birdsurvey.decision.birds import tally, whole_peaks
+from birdsurvey.decision.judge import evidence
+from birdsurvey.detection.canvas import Canvas
+from birdsurvey.detection.counter import Counter
+from birdsurvey.detection.scene import CELL_PX
+from birdsurvey.evaluation.measures import matched, reach_px, xy_of
+from birdsurvey.geometry import Floats, Records
 from birdsurvey.models.card import Card, Decisions, Judge
 from birdsurvey.models.file import ModelFile
-from birdsurvey.training.measures import matched, reach_px, xy_of
 from birdsurvey.training.scoring import Found, Sets, look_over, scores, shortfall
-from birdsurvey.training.sprites import Floats
 
 LEAST_BIRDS = 500
 """With fewer birds held back, the decisions stay as they were."""
@@ -27,7 +27,7 @@ SCOUT_LOSS = 0.005
 
 def fitted(model: ModelFile, held: Sets, device: str) -> ModelFile:
     """The model with the judge, thresholds, blend and scout that do best on the held-back sets."""
-    if sum(len(sheet.birds) for sheets in held.values() for sheet in sheets) < LEAST_BIRDS:
+    if sum(len(picture.birds) for pictures in held.values() for picture in pictures) < LEAST_BIRDS:
         return model
     model = _with(model, scout=0, accnn_weight=0)
     found = look_over(held, model, device)
@@ -46,10 +46,12 @@ def fitted(model: ModelFile, held: Sets, device: str) -> ModelFile:
 def fit_judge(held: Sets, found: Found, card: Card) -> Decisions:
     """Logistic regression, drawn towards the judge that the model has, and then its thresholds."""
     rows, truths, weights = [], [], []
-    for name, sheets in held.items():
+    for name, pictures in held.items():
         peaks = [whole_peaks(findings) for findings in found[name]]
         rows.append(np.vstack([evidence(each) for each in peaks]))
-        truths += [_real(each, sheet.birds) for each, sheet in zip(peaks, sheets, strict=True)]
+        truths += [
+            _real(each, picture.birds) for each, picture in zip(peaks, pictures, strict=True)
+        ]
         # No one image, and no one set, may outvote the others by its size.
         mass = np.array([np.minimum(each["mass"], 1).sum() + 1 for each in peaks])
         share = mass**-0.3 * min(mass.sum(), 300) / (mass**0.7).sum()
@@ -91,13 +93,13 @@ def _fit_scout(model: ModelFile, held: Sets, found: Found, device: str) -> float
     """The highest threshold that loses no more than SCOUT_LOSS."""
     counter, thresholds = Counter(model, device=device), np.arange(0, 0.51, 0.025)
     lost = []
-    for name, sheets in held.items():
+    for name, pictures in held.items():
         chances = []
-        for sheet, findings in zip(sheets, found[name], strict=True):
+        for picture, findings in zip(pictures, found[name], strict=True):
             xy = xy_of(tally(findings, model.card).birds)
-            if len(xy := xy[matched(sheet.birds, xy)]):
+            if len(xy := xy[matched(picture.birds, xy)]):
                 with torch.inference_mode():
-                    canvas = Canvas([sheet.scene], counter.device)
+                    canvas = Canvas([picture.scene], counter.device)
                     _, cell = KDTree(xy_of(canvas.cells) + CELL_PX / 2).query(xy)
                     chances.append(counter.scouted(canvas)[cell])
         if chances:

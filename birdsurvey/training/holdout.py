@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 import numpy as np
 import shapely
 
-from birdsurvey.training.labels import Labelled, LabelSet
+from birdsurvey.labels import Labelled, LabelSet
 from birdsurvey.training.recipe import Recipe
 
 MANY_IMAGES = 10

@@ -18,10 +18,10 @@ import ray.train.torch
 from ray.util.queue import Queue
 
 from birdsurvey import storage
+from birdsurvey.cluster import connection, nodes
 from birdsurvey.errors import BirdsurveyError, StorageError, UsageError
-from birdsurvey.survey import cluster, nodes
 from birdsurvey.training.loop import Report
-from birdsurvey.training.run import Lesson, Seat, Trained, run
+from birdsurvey.training.run import Assignment, Trained, WorkerContext, run
 
 RESTARTS = 3
 Listener = Callable[[Report | str], None]
@@ -44,17 +44,17 @@ def run_name(checkpoints: str, digest: str, resume: bool) -> str:
 
 
 def train_on_ray(
-    lesson: Lesson, folder: str, address: str | None, workers: int | None, listen: Listener
+    assignment: Assignment, folder: str, address: str | None, workers: int | None, listen: Listener
 ) -> Trained:
-    """Run a lesson on a cluster, with its checkpoints in `folder`."""
+    """Run a assignment on a cluster, with its checkpoints in `folder`."""
     filesystem, root = storage.arrow_filesystem(storage.parent(folder))
     for name in ("ray.train", "ray.train.v2"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    with cluster.connected(address, log_to_driver=False), _listening(listen) as (queue, endings):
+    with connection.connected(address, log_to_driver=False), _listening(listen) as (queue, endings):
         scaling = _scaling(workers)
         trainer = ray.train.torch.TorchTrainer(
             _work,
-            train_loop_config={"lesson": ray.put(lesson), "queue": queue},
+            train_loop_config={"assignment": ray.put(assignment), "queue": queue},
             scaling_config=scaling,
             run_config=ray.train.RunConfig(
                 name=storage.name(folder),
@@ -126,7 +126,7 @@ def _work(config: dict[str, Any]) -> None:
         checkpoint = ray.train.Checkpoint.from_directory(folder) if folder else None
         ray.train.report({"step": step}, checkpoint, checkpoint_dir_name=f"step-{step:07}")
 
-    seat = Seat(
+    worker = WorkerContext(
         device, max(1, math.floor(cpus)), leads, queue.put if leads else lambda _: None, save
     )
     # The name is the same after a restart, so that what a killed worker left is cleared.
@@ -136,8 +136,8 @@ def _work(config: dict[str, Any]) -> None:
     scratch.mkdir(mode=0o700)
     try:
         with last.as_directory() if last else nullcontext() as folder:
-            lesson = ray.get(config["lesson"])
-            if trained := run(lesson, seat, scratch, Path(folder) if folder else None):
+            assignment = ray.get(config["assignment"])
+            if trained := run(assignment, worker, scratch, Path(folder) if folder else None):
                 queue.put(trained)
     except StorageError:
         raise

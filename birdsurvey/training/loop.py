@@ -14,8 +14,8 @@ from birdsurvey.errors import BirdsurveyError
 from birdsurvey.models.networks import Networks, half_precision
 from birdsurvey.training.crops import Batch, Crops
 from birdsurvey.training.losses import Objective
+from birdsurvey.training.pictures import Picture
 from birdsurvey.training.recipe import Recipe
-from birdsurvey.training.sheets import Sheet
 
 REPORT_STEPS = 20
 
@@ -54,7 +54,7 @@ class Learner:
         ]
         self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
 
-    def learn(self, sets: Mapping[str, Sequence[Sheet]], loaders: int = 0) -> Iterator[Report]:
+    def learn(self, sets: Mapping[str, Sequence[Picture]], loaders: int = 0) -> Iterator[Report]:
         """Train to the recipe's last step. `loaders` processes make the crops, or this one does."""
         recipe, device, together = self.recipe, self.device, distributed.is_initialized()
         rank = distributed.get_rank() if together else 0

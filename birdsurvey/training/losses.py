@@ -12,8 +12,8 @@ from birdsurvey.models.scout import SCOUT_PX
 from birdsurvey.training import targets
 from birdsurvey.training.colour import recoloured
 from birdsurvey.training.crops import Batch
+from birdsurvey.training.pictures import UNLABELLED
 from birdsurvey.training.recipe import Losses, Recipe
-from birdsurvey.training.sheets import UNLABELLED
 
 SIZES_PX = np.geomspace(2, 200, 400)
 LEVEL_STARTS_PX = SIZES_PX[1:][np.diff(fuzzy.patch_level(SIZES_PX)) > 0].tolist()

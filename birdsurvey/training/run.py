@@ -9,17 +9,17 @@ from typing import Any
 
 import torch
 
+from birdsurvey.labels import LabelSet
 from birdsurvey.models.card import Card
 from birdsurvey.models.file import ModelFile
 from birdsurvey.models.networks import Networks
 from birdsurvey.training import scoring
 from birdsurvey.training.fitting import fitted
-from birdsurvey.training.labels import LabelSet
 from birdsurvey.training.loop import Learner, Report, new_networks
+from birdsurvey.training.pictures import make_pictures
 from birdsurvey.training.ranges import with_ranges
 from birdsurvey.training.recipe import Recipe
 from birdsurvey.training.scoring import Sets
-from birdsurvey.training.sheets import make_sheets
 
 WEIGHTS, HISTORY = "learner.safetensors", "history.json"
 """The files of a checkpoint."""
@@ -27,7 +27,7 @@ FEW_BIRDS = 20
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Assignment:
     """What is to be learnt, and from what."""
 
     name: str
@@ -47,7 +47,7 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class Seat:
+class WorkerContext:
     """Where a worker sits, and how it is heard."""
 
     device: torch.device
@@ -59,65 +59,75 @@ class Seat:
     """Called by every worker at each checkpoint, with a folder of files by the leader."""
 
 
-def run(lesson: Lesson, seat: Seat, scratch: Path, checkpoint: Path | None) -> Trained | None:
+def run(
+    assignment: Assignment, context: WorkerContext, scratch: Path, checkpoint: Path | None
+) -> Trained | None:
     """Train, from a checkpoint if there is one. Only the leader gets the result."""
-    recipe, start, on_gpu = lesson.recipe, lesson.start, seat.device.type == "cuda"
-    torch.set_num_threads(1 if on_gpu else seat.cpus)
+    recipe, start, on_gpu = assignment.recipe, assignment.start, context.device.type == "cuda"
+    torch.set_num_threads(1 if on_gpu else context.cpus)
     torch.set_flush_denormal(True)  # Maps of nearly nothing would otherwise slow a CPU.
-    seat.tell("Reading the images")
-    taught = _sheets(lesson.taught, lesson, seat, scratch, recipe.lures and start is not None)
-    learner = Learner(Networks.load(start) if start else new_networks(recipe), recipe, seat.device)
+    context.tell("Reading the images")
+    taught = _pictures(
+        assignment.taught, assignment, context, scratch, recipe.lures and start is not None
+    )
+    learner = Learner(
+        Networks.load(start) if start else new_networks(recipe), recipe, context.device
+    )
     history: list[Report] = []
     if checkpoint:
         learner.restore((checkpoint / WEIGHTS).read_bytes())
         history = [Report(**each) for each in json.loads((checkpoint / HISTORY).read_text())]
-        seat.tell(f"Resuming from step {learner.step}")
+        context.tell(f"Resuming from step {learner.step}")
     # On a CPU the networks need every core, and making crops costs little beside them.
-    for report in learner.learn(taught, loaders=seat.cpus - 1 if on_gpu else 0):
+    for report in learner.learn(taught, loaders=context.cpus - 1 if on_gpu else 0):
         history.append(report)
-        seat.tell(report)
+        context.tell(report)
         if learner.at_checkpoint:
             with tempfile.TemporaryDirectory(dir=scratch) as folder:
-                if seat.leads:
+                if context.leads:
                     Path(folder, WEIGHTS).write_bytes(learner.state())
                     Path(folder, HISTORY).write_text(json.dumps([asdict(r) for r in history]))
-                seat.save(learner.step, Path(folder) if seat.leads else None)
-    if not seat.leads:
+                context.save(learner.step, Path(folder) if context.leads else None)
+    if not context.leads:
         return None
     card = start.card if start else Card(architecture=recipe.architecture)
-    model = learner.networks.pack(card.model_copy(update={"name": lesson.name}))
-    seat.tell("Scoring")
-    if start and not lesson.held and _nothing_to_learn(taught, start, seat.device.type):
+    model = learner.networks.pack(card.model_copy(update={"name": assignment.name}))
+    context.tell("Scoring")
+    if start and not assignment.held and _nothing_to_learn(taught, start, context.device.type):
         return Trained(start, history, {"before": {}, "after": {}, "kept": "before"})
-    model = with_ranges(model, taught, recipe, seat.device)
-    held = _sheets(lesson.held, lesson, seat, scratch, lures=False)
-    return _finished(Trained(model, history, {}), lesson, held, seat.device.type)
+    model = with_ranges(model, taught, recipe, context.device)
+    held = _pictures(assignment.held, assignment, context, scratch, lures=False)
+    return _finished(Trained(model, history, {}), assignment, held, context.device.type)
 
 
-def _sheets(
-    sets: Sequence[LabelSet], lesson: Lesson, seat: Seat, scratch: Path, lures: bool
+def _pictures(
+    sets: Sequence[LabelSet],
+    assignment: Assignment,
+    context: WorkerContext,
+    scratch: Path,
+    lures: bool,
 ) -> Sets:
-    model = lesson.start or ModelFile.load()
-    made = {each.name: make_sheets(each.images, scratch, seat.cpus) for each in sets}
+    model = assignment.start or ModelFile.load()
+    made = {each.name: make_pictures(each.images, scratch, context.cpus) for each in sets}
     return {
-        name: scoring.studied(sheets, model, seat.device.type, lures)
-        for name, sheets in made.items()
-        if sheets
+        name: scoring.studied(pictures, model, context.device.type, lures)
+        for name, pictures in made.items()
+        if pictures
     }
 
 
 def _nothing_to_learn(taught: Sets, start: ModelFile, device: str) -> bool:
     """A few dots that the model already has right could only do harm, and none would show it."""
-    birds = sum(len(sheet.birds) for sheets in taught.values() for sheet in sheets)
+    birds = sum(len(picture.birds) for pictures in taught.values() for picture in pictures)
     if not 0 < birds < FEW_BIRDS:
         return False
     return scoring.shortfall(scoring.scored(taught, start, device)) == 0
 
 
-def _finished(trained: Trained, lesson: Lesson, held: Sets, device: str) -> Trained:
+def _finished(trained: Trained, assignment: Assignment, held: Sets, device: str) -> Trained:
     """The run with its decisions fitted and its scores, or with the old model if that is better."""
 
-    model, start = trained.model, lesson.start
+    model, start = trained.model, assignment.start
     # Half the change often keeps what was learnt, and forgets less.
     choices = [model, model.halfway_to(start)] if start and held else [model]
     results = [(each, scoring.scored(held, each, device)) for each in choices]
@@ -129,9 +139,9 @@ def _finished(trained: Trained, lesson: Lesson, held: Sets, device: str) -> Trai
         return Trained(start, trained.history, {"before": before, "after": after, "kept": "before"})
     scores = {"before": before, "after": after, "kept": "after"}
     record = {
-        "recipe": lesson.recipe.model_dump(mode="json"),
+        "recipe": assignment.recipe.model_dump(mode="json"),
         "started_from": start and {"name": start.name, "sha256": start.sha256},
-        "birds": {s.name: sum(len(each.birds) for each in s.images) for s in lesson.taught},
+        "birds": {s.name: sum(len(each.birds) for each in s.images) for s in assignment.taught},
         "held_back": after,
     }
     return replace(trained, model=model.changed(training=record), scores=scores)

@@ -1,4 +1,4 @@
-"""Counting labelled sheets with a model: to score it, and to learn from what it gets wrong."""
+"""Counting labelled pictures with a model: to score it, and to learn from what it gets wrong."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from birdsurvey.counting.birds import tally
-from birdsurvey.counting.counter import Counter
-from birdsurvey.counting.scene import Findings, Records
+from birdsurvey.decision.birds import tally
+from birdsurvey.detection.counter import Counter
+from birdsurvey.detection.scene import Findings
+from birdsurvey.evaluation.measures import ImageScore, measures, sized, xy_of
+from birdsurvey.geometry import Records
 from birdsurvey.models.card import Card
 from birdsurvey.models.file import ModelFile
-from birdsurvey.training.measures import Outcome, measures, sized, xy_of
-from birdsurvey.training.sheets import Sheet
+from birdsurvey.training.pictures import Picture
 
-Sets = Mapping[str, Sequence[Sheet]]
+Sets = Mapping[str, Sequence[Picture]]
 Found = Mapping[str, Sequence[Findings]]
 Scores = dict[str, dict[str, Any]]
 
@@ -24,9 +25,11 @@ STUDIED_PX = 30e6
 
 
 def look_over(sets: Sets, model: ModelFile, device: str) -> Found:
-    """The model's findings on every sheet."""
+    """The model's findings on every picture."""
     counter = Counter(model, device=device)
-    return {name: [counter.count([s.scene])[0] for s in sheets] for name, sheets in sets.items()}
+    return {
+        name: [counter.count([s.scene])[0] for s in pictures] for name, pictures in sets.items()
+    }
 
 
 def scores(sets: Sets, found: Found, card: Card) -> Scores:
@@ -34,11 +37,11 @@ def scores(sets: Sets, found: Found, card: Card) -> Scores:
     return {
         name: measures(
             [
-                Outcome.of(sheet.name, sheet.birds, xy_of(tally(findings, card).birds))
-                for sheet, findings in zip(sheets, found[name], strict=True)
+                ImageScore.of(picture.name, picture.birds, xy_of(tally(findings, card).birds))
+                for picture, findings in zip(pictures, found[name], strict=True)
             ]
         )
-        for name, sheets in sets.items()
+        for name, pictures in sets.items()
     }
 
 
@@ -63,19 +66,21 @@ def shortfall(scores: Scores) -> float:
     )
 
 
-def studied(sheets: Sequence[Sheet], model: ModelFile, device: str, lures: bool) -> list[Sheet]:
-    """A set's sheets, with a size for every bird and, if asked, the places that lure the model."""
-    unsized = any(np.isnan(sheet.birds[:, 2]).any() for sheet in sheets)
+def studied(
+    pictures: Sequence[Picture], model: ModelFile, device: str, lures: bool
+) -> list[Picture]:
+    """A set's pictures, with a size for every bird and, if asked, their hard negatives."""
+    unsized = any(np.isnan(picture.birds[:, 2]).any() for picture in pictures)
     if not (lures or unsized):
-        return list(sheets)
+        return list(pictures)
     counter, budget = Counter(model, "dam", device), STUDIED_PX
     peaks: dict[int, Records] = {}
-    for index in np.argsort([-len(sheet.birds) for sheet in sheets], kind="stable"):
+    for index in np.argsort([-len(picture.birds) for picture in pictures], kind="stable"):
         if budget > 0:
-            budget -= sheets[index].labelled_px
-            peaks[index] = counter.count([sheets[index].scene])[0].peaks
-    birds = sized([sheet.birds for sheet in sheets], peaks)
-    result = [replace(sheet, birds=each) for sheet, each in zip(sheets, birds, strict=True)]
+            budget -= pictures[index].labelled_px
+            peaks[index] = counter.count([pictures[index].scene])[0].peaks
+    birds = sized([picture.birds for picture in pictures], peaks)
+    result = [replace(picture, birds=each) for picture, each in zip(pictures, birds, strict=True)]
     for index, found in peaks.items() if lures else ():
         # The stronger a lure, the more often it is listed, and so shown.
         repeats = (6 * np.minimum(found["mass"], 1) * found["score"]).astype(int)

@@ -11,15 +11,15 @@ import shapely
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
+from birdsurvey.labels import Labelled, LabelSet, read_sets
 from birdsurvey.models.file import ModelFile
 from birdsurvey.review.labels import CheckedPlot, checked_plots, is_result, mark_used
 from birdsurvey.survey.plan import digest
 from birdsurvey.training.holdout import hold_back
 from birdsurvey.training.job import Listener, run_name, train_on_ray
-from birdsurvey.training.labels import Labelled, LabelSet, read_sets
 from birdsurvey.training.outputs import write_outputs
 from birdsurvey.training.recipe import load_recipe
-from birdsurvey.training.run import Lesson, Trained
+from birdsurvey.training.run import Assignment, Trained
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,9 @@ class Training:
         if not taught or not (start or any(len(i.birds) for s in taught for i in s.images)):
             raise UsageError(f"{', '.join(paths[:3])}: there are no birds to learn from.")
         stem = self.out.removesuffix(".safetensors")
-        self.lesson = Lesson(storage.name(stem), recipe, taught, held, start)
+        self.assignment = Assignment(storage.name(stem), recipe, taught, held, start)
         checkpoints = storage.absolute(options.checkpoints or f"{stem}.checkpoints")
-        name = run_name(checkpoints, _fingerprint(self.lesson), options.resume)
+        name = run_name(checkpoints, _fingerprint(self.assignment), options.resume)
         self._folder = storage.join(checkpoints, name)
         # Finds an output that cannot be written now, and not after hours.
         storage.write(storage.join(self._folder, "recipe.json"), recipe.model_dump_json().encode())
@@ -71,7 +71,7 @@ class Training:
     def run(self, listen: Listener = lambda _: None) -> Trained:
         """Train, write the model, and remove the checkpoints unless the user chose their place."""
         options = self.options
-        trained = train_on_ray(self.lesson, self._folder, options.ray, options.workers, listen)
+        trained = train_on_ray(self.assignment, self._folder, options.ray, options.workers, listen)
         write_outputs(trained, self.out)
         for result, plots in self._plots.items() if trained.scores["kept"] == "after" else ():
             mark_used(result, plots)
@@ -104,7 +104,7 @@ def _named_apart(sets: Sequence[LabelSet]) -> list[LabelSet]:
     return named
 
 
-def _fingerprint(lesson: Lesson) -> str:
+def _fingerprint(assignment: Assignment) -> str:
     labels = [
         (
             each.image.source,
@@ -112,9 +112,9 @@ def _fingerprint(lesson: Lesson) -> str:
             np.nan_to_num(each.birds).tolist(),
             str(each.ground),
         )
-        for labels in lesson.taught
+        for labels in assignment.taught
         for each in labels.images
     ]
-    return digest([lesson.recipe.model_dump_json(), lesson.start and lesson.start.sha256, labels])[
-        :12
-    ]
+    return digest(
+        [assignment.recipe.model_dump_json(), assignment.start and assignment.start.sha256, labels]
+    )[:12]

@@ -9,7 +9,7 @@ from PIL import Image as Pillow
 from PIL.ExifTags import IFD, Base
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import Window
+from birdsurvey.geometry import Window
 from birdsurvey.imagery import Reader, arrange, describe, find_images, seen
 from birdsurvey.imagery.masks import part
 

@@ -12,8 +12,8 @@ import rasterio
 import shapely
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import Window
 from birdsurvey.errors import UsageError
+from birdsurvey.geometry import Window
 from birdsurvey.imagery import area_totals, read_polygons
 from tests.imagery.fixtures import (
     EAST,

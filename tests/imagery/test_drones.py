@@ -8,7 +8,7 @@ import pytest
 from PIL.Image import Exif
 
 from benchmarks.flight_simulation import Flight, save_drone_photo
-from birdsurvey.imagery.exif import read_shot
+from birdsurvey.imagery.io.exif import read_shot
 from tests.imagery.fixtures import arranged, ground
 
 FLIGHT = Flight(gsd_m=0.12, size=(400, 300), overlap=0.7)

@@ -18,9 +18,9 @@ from benchmarks.flight_simulation import Flight, save_drone_photo
 from birdsurvey import storage
 from birdsurvey.errors import ImageError, UsageError
 from birdsurvey.imagery import Reader, area_totals, read_polygons, seam_birds
-from birdsurvey.imagery.exif import read_shot
-from birdsurvey.imagery.flights import placing
-from birdsurvey.imagery.ownership import nearest_parts
+from birdsurvey.imagery.grouping.flights import placing
+from birdsurvey.imagery.grouping.ownership import nearest_parts
+from birdsurvey.imagery.io.exif import read_shot
 from birdsurvey.imagery.place import project
 from tests.doubles import count_dots
 from tests.imagery.fixtures import arranged, described, ground

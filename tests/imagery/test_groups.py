@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from birdsurvey import storage
-from birdsurvey.imagery.exif import time_in
+from birdsurvey.imagery.io.exif import time_in
 from tests.doubles import count_dots
 from tests.imagery.fixtures import (
     EAST,

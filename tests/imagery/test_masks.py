@@ -3,7 +3,7 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from birdsurvey.counting.scene import Window
+from birdsurvey.geometry import Window
 from birdsurvey.imagery.masks import rasterize, trace
 from birdsurvey.imagery.place import polygonal
 

@@ -12,9 +12,10 @@ from PIL import Image as Pillow
 from PIL import ImageOps
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import Window
 from birdsurvey.errors import BirdsurveyError
-from birdsurvey.imagery import Reader, UnusableError, chunks, seen
+from birdsurvey.geometry import Window
+from birdsurvey.imagery import Reader, UnusableError, seen
+from birdsurvey.imagery.io import chunks
 from birdsurvey.imagery.masks import part
 from tests.imagery.fixtures import (
     described,

@@ -4,7 +4,7 @@ import torch
 from birdsurvey.models import int8
 from birdsurvey.models.file import ModelFile
 from birdsurvey.models.networks import Networks, counting_type, normalised
-from birdsurvey.training.drawing import colony
+from birdsurvey.synthetic.drawing import colony
 
 CPU, MODEL = torch.device("cpu"), ModelFile.load()
 PIXELS = torch.from_numpy(colony(256, 256, 40)[0])[None].permute(0, 3, 1, 2)

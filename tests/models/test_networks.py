@@ -10,7 +10,7 @@ from birdsurvey.models.ccnn import Ccnn
 from birdsurvey.models.dam import Dam
 from birdsurvey.models.file import BUNDLED, ModelFile
 from birdsurvey.models.networks import Networks, half_precision, normalised
-from birdsurvey.training.drawing import colony
+from birdsurvey.synthetic.drawing import colony
 
 
 def picture():

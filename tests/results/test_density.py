@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from birdsurvey.counting.scene import CELL_PX, DENSITY, DENSITY_PX
+from birdsurvey.detection.scene import CELL_PX, DENSITY, DENSITY_PX
 from birdsurvey.results import density
 
 

@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from birdsurvey import storage
 from birdsurvey.service.jobs_api import JobsApi, UnreachableError
-from birdsurvey.training.drawing import colony
+from birdsurvey.synthetic.drawing import colony
 from tests.servers import free_port, program, ray_home, running, wait_until
 
 CHART = Path(__file__).parents[2] / "helm" / "birdsurvey"

@@ -15,7 +15,7 @@ import requests
 from birdsurvey import cli, storage
 from birdsurvey.models.file import ModelFile
 from birdsurvey.service.jobs_api import JobsApi
-from birdsurvey.training.drawing import colony
+from birdsurvey.synthetic.drawing import colony
 from tests.conftest import ROOT
 from tests.servers import free_port, listening, program, running, wait_until
 from tests.service import rig

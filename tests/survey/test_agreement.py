@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 import birdsurvey
 from birdsurvey import storage
-from birdsurvey.training.drawing import colony
+from birdsurvey.synthetic.drawing import colony
 from tests.doubles import UTM, places
 
 

@@ -6,9 +6,9 @@ import tempfile
 import pytest
 import ray
 
+from birdsurvey.cluster import connection, nodes
 from birdsurvey.errors import ClusterError
 from birdsurvey.settings import Settings
-from birdsurvey.survey import cluster, nodes
 from birdsurvey.survey.fleet import Fleet
 from tests.doubles import count_dots, dotted, places, signatures
 from tests.servers import free_port, program, ray_home, running, wait_until
@@ -97,7 +97,10 @@ def test_a_real_autoscaler_brings_a_gpu_from_zero_and_refuses_what_it_cannot(tmp
     (tmp_path / "cluster.json").write_text(json.dumps(config))
     command = [program("ray"), "start", "--head", "--block", f"--port={port}", "--num-cpus=0"]
     command += ["--num-gpus=0", "--include-dashboard=false", "--object-store-memory=100000000"]
-    command += [f"--autoscaling-config={tmp_path}/cluster.json", "--dashboard-agent-listen-port=0"]
+    command += [
+        f"--autoscaling-config={tmp_path}/cluster.json",
+        "--dashboard-agent-listen-port=0",
+    ]
     variables = ray_home(tmp_path / "home") | {
         "AUTOSCALER_UPDATE_INTERVAL_S": "1",
         "RAY_FAKE_CLUSTER": "1",
@@ -112,7 +115,7 @@ def test_a_real_autoscaler_brings_a_gpu_from_zero_and_refuses_what_it_cannot(tmp
         running([*command, f"--temp-dir={short}"], tmp_path / "log", variables),
     ):
         wait_until(lambda: "Ray runtime started" in (tmp_path / "log").read_text(), "Ray's head")
-        with cluster.connected(f"127.0.0.1:{port}"):
+        with connection.connected(f"127.0.0.1:{port}"):
             survey = count_dots(tmp_path / "a.tif", tmp_path / "out", tmp_path / "journal")
             with pytest.raises(ClusterError, match=r"needs 2 GPU.*cannot grow"):
                 count_dots(tmp_path / "a.tif", tmp_path / "other", workers=2)

@@ -12,7 +12,8 @@ from ray.cluster_utils import Cluster
 
 import birdsurvey
 from birdsurvey import storage
-from birdsurvey.survey import cluster, dispatch, job, spread
+from birdsurvey.cluster import connection, spread
+from birdsurvey.survey import dispatch, job
 from tests.doubles import count_dots, dotted, places, signatures
 from tests.servers import wait_until
 
@@ -20,14 +21,14 @@ from tests.servers import wait_until
 @pytest.fixture(scope="module", autouse=True)
 def nodes(minio):
     """A head with two CPUs, and a node with two GPUs."""
-    with pytest.MonkeyPatch.context() as patch, cluster.bare_nodes(logs=False):
+    with pytest.MonkeyPatch.context() as patch, connection.bare_nodes(logs=False):
         for name, value in minio.items():
             patch.setenv(name, value)
         watchful = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 200}
         nodes = Cluster(True, head_node_args={"num_cpus": 2, "_system_config": watchful})
         try:
             nodes.add_node(num_cpus=0, num_gpus=2)
-            with cluster.connected(nodes.address):
+            with connection.connected(nodes.address):
                 yield nodes
         finally:
             nodes.shutdown()

@@ -5,7 +5,7 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from birdsurvey.counting.scene import QUAD_PX
+from birdsurvey.detection.scene import QUAD_PX
 from birdsurvey.imagery import Image, ImageFile
 from birdsurvey.survey.plan import plan_blocks, scene_windows, whole_quads
 

@@ -13,7 +13,7 @@ from birdsurvey.errors import UsageError
 from birdsurvey.models.file import ModelFile
 from birdsurvey.training.job import run_name
 from birdsurvey.training.loop import Report
-from birdsurvey.training.sheets import make_sheets
+from birdsurvey.training.pictures import make_pictures
 from birdsurvey.training.train import Options, Training
 from tests.labelled import labelled_folder
 from tests.review import reviewing
@@ -105,8 +105,10 @@ def test_a_review_teaches_its_checked_plots_and_no_other_ground(tmp_path):
     reviewing.recount(tmp_path)
     plots = reviewing.check(reviewing.opened(tmp_path / "out"), truth, 12).plots
     options = Options(start="bundled")
-    lesson = Training([tmp_path / "out"], tmp_path / "site.safetensors", options).lesson
-    pieces = [each for labels in (*lesson.taught, *lesson.held) for each in labels.images]
-    sheets = make_sheets(pieces, tmp_path, 1)
-    assert sum(len(sheet.birds) for sheet in sheets) == plots["count"].sum()
-    assert sum(sheet.labelled_px for sheet in sheets) == (plots["width"] * plots["height"]).sum()
+    assignment = Training([tmp_path / "out"], tmp_path / "site.safetensors", options).assignment
+    pieces = [each for labels in (*assignment.taught, *assignment.held) for each in labels.images]
+    pictures = make_pictures(pieces, tmp_path, 1)
+    assert sum(len(picture.birds) for picture in pictures) == plots["count"].sum()
+    assert (
+        sum(picture.labelled_px for picture in pictures) == (plots["width"] * plots["height"]).sum()
+    )

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
+from birdsurvey.evaluation.measures import ImageScore, measures
+from birdsurvey.labels import read_sets
 from birdsurvey.models.dam import Maps
 from birdsurvey.training import targets
 from birdsurvey.training.crops import Crops
 from birdsurvey.training.holdout import hold_back
-from birdsurvey.training.labels import read_sets
 from birdsurvey.training.loop import Learner, new_networks
 from birdsurvey.training.losses import Objective, dam_losses, deviance
-from birdsurvey.training.measures import Outcome, measures
+from birdsurvey.training.pictures import LABELLED, Picture, make_pictures
 from birdsurvey.training.recipe import Losses, Recipe, load_recipe
-from birdsurvey.training.sheets import LABELLED, Sheet, make_sheets
 from tests.labelled import labelled_folder, png
 
 RECIPES = sorted((Path(__file__).parents[2] / "jobs/recipes").rglob("*.yaml"))
@@ -34,7 +34,7 @@ def small(**changes):
 def sets(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sets")
     (labels,) = read_sets([labelled_folder(folder / "drawn")])
-    return {"drawn": make_sheets(labels.images, folder, 1)}
+    return {"drawn": make_pictures(labels.images, folder, 1)}
 
 
 @pytest.mark.parametrize("trunk", ["light", "csrnet", "can", "pennet"])
@@ -114,9 +114,9 @@ def test_labels_follow_their_birds_through_any_turn_and_zoom(tmp_path_factory, s
     pixels[..., 3] = LABELLED
     for x, y, _ in birds.astype(int):
         pixels[y - 5 : y + 5, x - 5 : x + 5, :3] = 255
-    np.save(file := tmp_path_factory.mktemp("sheet") / "sheet.npy", pixels)
+    np.save(file := tmp_path_factory.mktemp("picture") / "picture.npy", pixels)
     recipe = small(crop_px=128, mixture=REAL_ONLY | {"on_birds": 1})
-    batch = Crops({"set": [Sheet("a", file, birds, 200 * 220)]}, recipe)[step]
+    batch = Crops({"set": [Picture("a", file, birds, 200 * 220)]}, recipe)[step]
     for crop, marks in zip(batch.pixels[..., 0].numpy(), batch.birds.numpy(), strict=True):
         for x, y, size in marks[(marks[:, :2] > 18).all(1) & (marks[:, :2] < 110).all(1)]:
             rows, columns = np.mgrid[:128, :128] + 0.5
@@ -128,8 +128,8 @@ def test_labels_follow_their_birds_through_any_turn_and_zoom(tmp_path_factory, s
 def test_the_users_mask_replaces_the_discs(tmp_path):
     folder = labelled_folder(tmp_path / "set")
     storage.write(f"{folder}/masks/0.png", png(np.full((192, 192), 255, np.uint8)))
-    sheets = make_sheets(read_sets([folder])[0].images, tmp_path, 1)
-    batch = Crops({"set": sheets}, small(mixture={"plain": 0}))[0]
+    pictures = make_pictures(read_sets([folder])[0].images, tmp_path, 1)
+    batch = Crops({"set": pictures}, small(mixture={"plain": 0}))[0]
     on_picture = batch.pixels[:, ::2, ::2, 3] == LABELLED
     assert on_picture.any()
     assert (batch.masks[on_picture] == 1).all()
@@ -166,8 +166,8 @@ def test_a_wrong_recipe_names_the_setting(tmp_path, text, message):
 def test_the_measures_follow_their_definitions():
     # A greedy match would give the first count to the second bird, and leave the other unmatched.
     true = np.array([[0, 0, 4], [8, 0, 4.0]])
-    first = Outcome.of("a", true, np.array([[4.5, 0], [12, 0], [50, 50]]))
-    second = Outcome.of("b", np.array([[0, 0, 40.0]] * 3), np.array([[29, 0.0]]))
+    first = ImageScore.of("a", true, np.array([[4.5, 0], [12, 0], [50, 50]]))
+    second = ImageScore.of("b", np.array([[0, 0, 40.0]] * 3), np.array([[29, 0.0]]))
     assert measures([first, second]) == pytest.approx(
         {"true": 5, "counted": 4, "count_error": 3 / 5, "mae": 1.5, "rmse": 2.5**0.5}
         | {"precision": 3 / 4, "recall": 3 / 5, "f1": 6 / 9}

@@ -17,9 +17,9 @@ HEAD = "dam.mask.1.bias"
 def trained(folder, data):
     (folder / "recipe.yaml").write_text("{steps: 2, batch: 3, crop_px: 64}")
     options = Options(start="bundled", config=str(folder / "recipe.yaml"))
-    lesson = Training([data], folder / "site.safetensors", options).lesson
-    seat = run.Seat(torch.device("cpu"), 2, True, lambda _: None, lambda *_: None)
-    return run.run(lesson, seat, folder, None)
+    assignment = Training([data], folder / "site.safetensors", options).assignment
+    context = run.WorkerContext(torch.device("cpu"), 2, True, lambda _: None, lambda *_: None)
+    return run.run(assignment, context, folder, None)
 
 
 @pytest.mark.parametrize(("unmarked", "kept"), [(0, "before"), (1, "after")])

@@ -5,13 +5,13 @@ import pytest
 import torch
 
 from birdsurvey.cli import main
+from birdsurvey.labels import read_sets
 from birdsurvey.models.file import ModelFile
 from birdsurvey.models.networks import Networks
 from birdsurvey.training import fitting, scoring
-from birdsurvey.training.labels import read_sets
 from birdsurvey.training.loop import Learner
+from birdsurvey.training.pictures import make_pictures
 from birdsurvey.training.recipe import load_recipe
-from birdsurvey.training.sheets import make_sheets
 from tests.labelled import labelled_folder
 
 MODEL = ModelFile.load()
@@ -20,7 +20,7 @@ MODEL = ModelFile.load()
 def sheets_of(folder, keep=lambda line: line):
     header, *lines = (folder / "labels.csv").read_text().splitlines()
     (folder / "labels.csv").write_text("\n".join([header, *filter(None, map(keep, lines))]))
-    return make_sheets(read_sets([folder])[0].images, folder, 1)
+    return make_pictures(read_sets([folder])[0].images, folder, 1)
 
 
 def score(model, sets):
@@ -29,11 +29,11 @@ def score(model, sets):
 
 def test_dots_get_the_size_that_the_model_sees_and_unmarked_birds_become_lures(tmp_path):
     labelled_folder(tmp_path, birds=20, side=300)
-    sheets = sheets_of(tmp_path, lambda line: float(line.split(",")[1]) < 150 and line[:-2])
-    (sheet,) = scoring.studied(sheets, MODEL, "cpu", lures=True)
-    assert sheet.birds[:, 2] == pytest.approx(18, rel=0.2)
-    assert len(np.unique(sheet.lures, axis=0)) == pytest.approx(20 - len(sheet.birds), abs=2)
-    assert sheet.lures[:, 0].min() > 149
+    pictures = sheets_of(tmp_path, lambda line: float(line.split(",")[1]) < 150 and line[:-2])
+    (picture,) = scoring.studied(pictures, MODEL, "cpu", lures=True)
+    assert picture.birds[:, 2] == pytest.approx(18, rel=0.2)
+    assert len(np.unique(picture.lures, axis=0)) == pytest.approx(20 - len(picture.birds), abs=2)
+    assert picture.lures[:, 0].min() > 149
 
 
 def test_adapting_learns_birds_that_the_model_could_not_see(tmp_path):

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from birdsurvey import storage
-from birdsurvey.imagery.orientation import upright_to_dotdotgoose
+from birdsurvey.imagery.io.orientation import upright_to_dotdotgoose
 from birdsurvey.imagery.place import project
 from birdsurvey.results.ground import read_birds, read_ground
 from birdsurvey.results.survey import Survey

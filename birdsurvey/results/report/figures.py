@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from birdsurvey import storage
-from birdsurvey.counting.scene import CELL_PX, Records, Window
+from birdsurvey.detection.scene import CELL_PX
 from birdsurvey.errors import ImageError, StorageError
+from birdsurvey.geometry import Records, Window
 from birdsurvey.imagery import Image, Reader
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.ground import read_birds

@@ -10,10 +10,10 @@ import numpy as np
 import PIL.Image
 import shapely
 
-from birdsurvey.counting.scene import Records
+from birdsurvey.geometry import Floats, Records
 from birdsurvey.imagery import Image, Place
-from birdsurvey.imagery.colours import Rgb
-from birdsurvey.imagery.place import Floats, warp
+from birdsurvey.imagery.io.colours import Rgb
+from birdsurvey.imagery.place import warp
 from birdsurvey.results.pictures import NO_DATA, jpeg
 
 LONGEST_PX = 1400

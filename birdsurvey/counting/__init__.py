@@ -1,1 +1,0 @@
-"""Pixels to density to birds: arrays in, arrays out."""

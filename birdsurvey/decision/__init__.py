@@ -1,0 +1,1 @@
+"""From candidates to birds. Nothing here loads torch."""

@@ -1,0 +1,178 @@
+"""From one image's peaks to whole birds. Importing this does not load torch."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from birdsurvey.decision.judge import probability
+from birdsurvey.detection.scene import (
+    BIRD,
+    CELL_PX,
+    DENSITY,
+    DENSITY_PX,
+    Findings,
+    Tally,
+    edge_reach_px,
+)
+from birdsurvey.geometry import Floats, Indices, Records
+from birdsurvey.models.card import Card, Decisions
+
+FRAGMENT_REACH, ONE_BIRD = 0.9, 1.3
+FAINT = 0.25
+"""Where there is no judge, a peak with less mass is haze."""
+_STRIP_PX, _BEYOND_PX = 64, 1 << 26
+
+
+def tally(findings: Findings, card: Card, chance: Floats | None = None) -> Tally:
+    """The birds of one image, from the findings of all its scenes.
+
+    `chance` is the judge's probability for each of `whole_peaks`, if it was worked out among more.
+    """
+    cells = findings.cells[np.argsort(_key(findings.cells["x"], findings.cells["y"]))]
+    keys = _key(cells["x"], cells["y"])
+    peaks = whole_peaks(findings)
+    # The judge was fitted to DAM's peaks, and reads its mask.
+    if card.architecture.strong and not np.isnan(cells["count_dam"]).all():
+        birds = _split(peaks, *judged(peaks, card.decisions, chance))
+    else:
+        birds = _split(peaks, *apportioned(peaks))
+    birds = birds.take(np.argsort(birds["y"] + 1j * birds["x"], kind="stable"))  # by y, then x
+    home = np.searchsorted(keys, _key(birds["x"], birds["y"]))
+    counts = np.bincount(home, minlength=len(cells))
+    return Tally(birds, cells, counts, _scaled(findings.density, cells, counts, birds, home))
+
+
+def whole_peaks(findings: Findings) -> Records:
+    """One peak for each thing that may be a bird."""
+    return merge_fragments(merge_edges(findings.peaks))
+
+
+def merge_fragments(peaks: Records) -> Records:
+    """Joins peaks that lie within a bird's size and together weigh about one bird."""
+    peaks = peaks.copy()
+    xy, mass = np.column_stack([peaks["x"], peaks["y"]]), peaks["mass"]
+    reach = FRAGMENT_REACH * peaks["size_px"]
+    light = np.flatnonzero(mass < ONE_BIRD / 2)
+    heavier, lighter = _pairs(xy, xy[light], reach)
+    lighter = light[lighter]
+    # Masses only grow, so a pair that is too heavy now will stay so.
+    ahead = (mass[heavier] > mass[lighter]) | (mass[heavier] == mass[lighter]) & (heavier < lighter)
+    may_join = ahead & (mass[heavier] + mass[lighter] < ONE_BIRD)
+    heavier, lighter = heavier[may_join], lighter[may_join]
+    order = np.lexsort((lighter, -mass[lighter], heavier, -mass[heavier]))
+    for body, part in zip(heavier[order].tolist(), lighter[order].tolist(), strict=True):
+        if mass[body] and mass[body] + mass[part] < ONE_BIRD:
+            mass[body] += mass[part]
+            mass[part] = 0
+    return peaks.compress(mass > 0)
+
+
+def merge_edges(peaks: Records) -> Records:
+    """Each peak once, although up to four cells report one that lies on their edges."""
+    # Each cell's peaks come in one order, however the cells were batched.
+    peaks = peaks.take(np.argsort(_key(peaks["cell_x"], peaks["cell_y"]), kind="stable"))
+    seen_from, reach = _key(peaks["cell_x"], peaks["cell_y"]), edge_reach_px(peaks["size_px"])
+    keep = seen_from == _key(peaks["x"], peaks["y"])
+    xy = np.column_stack([peaks["x"], peaks["y"]])
+    to_edge = np.abs((xy + CELL_PX / 2) % CELL_PX - CELL_PX / 2).min(1, initial=np.inf)
+    edge = np.flatnonzero(to_edge <= 2 * reach)
+    a, b = edge[_pairs(xy[edge], xy[edge], reach[edge])]
+    distance = np.hypot(*(xy[a] - xy[b]).T)
+    same = seen_from[a] != seen_from[b]
+    order = np.argsort(distance[same], kind="stable")
+    # Nearest first, and never two reports from one cell: those are two birds.
+    reports: dict[int, list[int]] = {}
+    cell, at_home = seen_from.tolist(), keep.tolist()
+    for i, j in zip(a[same][order].tolist(), b[same][order].tolist(), strict=True):
+        group = reports.get(i, [i]) + reports.get(j, [j])
+        if len({cell[k] for k in group}) == len(group):
+            reports.update(dict.fromkeys(group, group))
+    mass = peaks["mass"].tolist()
+    for i, group in reports.items():
+        keep[i] = i == max(group, key=lambda k: (at_home[k], mass[k]))
+    return peaks.compress(keep & np.isin(_key(peaks["x"], peaks["y"]), seen_from))
+
+
+def judged(
+    peaks: Records, decisions: Decisions, chance: Floats | None = None
+) -> tuple[Indices, Floats]:
+    """How many birds each peak stands for, and the probability that it is a bird."""
+    chance = probability(peaks, decisions.judge) if chance is None else chance
+    crowd = np.maximum(1, np.rint(peaks["mass"] * decisions.crowding)).astype(np.int64)
+    return crowd * ((chance >= decisions.least) & (peaks["mass"] >= decisions.faintest)), chance
+
+
+def apportioned(peaks: Records) -> tuple[Indices, Floats]:
+    """The same from mass alone: each cell's mass is shared out by largest remainder."""
+    mass = peaks["mass"] * (peaks["mass"] >= FAINT)
+    _, cell = np.unique(_key(peaks["x"], peaks["y"]), return_inverse=True)
+    remainder, whole = np.modf(mass)
+    order = np.lexsort((-remainder, cell))
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order)) - np.searchsorted(cell[order], cell[order])
+    extra = rank < np.rint(np.bincount(cell, remainder))[cell]
+    return (whole + extra).astype(np.int64), np.minimum(peaks["mass"], 1)
+
+
+def _split(peaks: Records, counts: Indices, chance: Floats) -> Records:
+    """Birds. Those that share a peak stand along its long axis, within its cell."""
+    peak, rank = _ranges(np.zeros_like(counts), counts)
+    each, among = peaks.take(peak), counts[peak]
+    along = (2 * rank + 1 - among) / among * 1.5
+    birds = np.empty(len(each), BIRD)
+    for axis in "xy":
+        start = each[axis] // CELL_PX * CELL_PX
+        birds[axis] = np.where(
+            among > 1,
+            np.clip(each[axis] + along * each[f"spread_{axis}"], start, start + CELL_PX - 0.5),
+            each[axis],
+        )
+    birds["size_px"], birds["score"] = each["size_px"], chance[peak]
+    return birds
+
+
+def _scaled(
+    density: Records, cells: Records, counts: Indices, birds: Records, home: Indices
+) -> Records:
+    """The density of the cells with birds, each scaled to its count."""
+    occupied = np.flatnonzero(counts)
+    scaled = np.zeros(len(occupied), DENSITY)
+    scaled["x"], scaled["y"] = cells["x"][occupied], cells["y"][occupied]
+    _, ours, theirs = np.intersect1d(
+        _key(scaled["x"], scaled["y"]), _key(density["x"], density["y"]), return_indices=True
+    )
+    maps = scaled["map"]
+    maps[ours] = density["map"][theirs]
+    # A trace under each bird, so that no cell with birds has a map of zeros.
+    row, column = ((birds[axis] % CELL_PX // DENSITY_PX).astype(int) for axis in "yx")
+    maps[np.searchsorted(occupied, home), row, column] += 1e-3
+    maps *= (counts[occupied] / maps.sum((1, 2)))[:, None, None]
+    return scaled
+
+
+def _key(x: NDArray[np.number], y: NDArray[np.number]) -> Indices:
+    """One number for the cell at each place. Keys sort row by row."""
+    return (y.astype(np.int64) // CELL_PX << 32) + x.astype(np.int64) // CELL_PX
+
+
+def _pairs(centres: NDArray[np.float64], others: NDArray[np.float64], reach: Floats) -> Indices:
+    """Two rows of indices: each centre, and each of the others within its reach.
+
+    Importing scipy's KD-tree takes longer than counting a photo, so this searches sorted strips.
+    """
+    keys = others[:, 1] // _STRIP_PX * _BEYOND_PX + others[:, 0]
+    order = np.argsort(keys, kind="stable")
+    top, bottom = ((centres[:, 1] + each) // _STRIP_PX for each in (-reach, reach))
+    centre, strip = _ranges(top.astype(np.int64), bottom.astype(np.int64) + 1)
+    middle = strip * _BEYOND_PX + centres[centre, 0]
+    search, at = _ranges(
+        *np.searchsorted(keys[order], [middle - reach[centre] - 1, middle + reach[centre] + 1])
+    )
+    pairs = np.stack([centre[search], order[at]])
+    return pairs[:, np.hypot(*(centres[pairs[0]] - others[pairs[1]]).T) <= reach[pairs[0]]]
+
+
+def _ranges(starts: Indices, ends: Indices) -> tuple[Indices, Indices]:
+    """Every number of some ranges, in a second row, below the index of its range."""
+    lengths = ends - starts
+    index = np.repeat(np.arange(len(starts)), lengths)
+    return index, np.arange(len(index)) + (ends - np.cumsum(lengths))[index]

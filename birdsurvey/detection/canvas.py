@@ -1,0 +1,145 @@
+"""Scenes laid out on a device, and the windows through which a network sees their cells.
+
+A window is the box around the chosen cells of one quad, and a margin. It depends on nothing else,
+so a count cannot change with the tile size, the number of workers or the order of the work.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from birdsurvey.detection.scene import CELL, CELL_PX, MARGIN_PX, QUAD_PX, Scene
+from birdsurvey.geometry import Indices, Records
+from birdsurvey.models.layers import GREY
+
+QUAD = QUAD_PX // CELL_PX
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Windows of one shape."""
+
+    rows: int
+    columns: int
+    corners: Indices
+    """The scene, row and column of each window's first cell."""
+    members: Indices
+    """For each window, row by row, its cells' places among the chosen ones; -1 if not chosen."""
+
+    def batches(self, size: int) -> Iterator["Windows"]:
+        for start in range(0, len(self.corners), size):
+            part = slice(start, start + size)
+            yield Windows(self.rows, self.columns, self.corners[part], self.members[part])
+
+
+def cover(places: Indices, whole_quads: bool = False) -> list[Windows]:
+    """The windows over cells, which are given as rows of scene, row and column."""
+    quads: dict[tuple[int, int, int], dict[tuple[int, int], int]] = defaultdict(dict)
+    for index, (scene, row, column) in enumerate(places.tolist()):
+        quads[scene, row // QUAD, column // QUAD][row, column] = index
+    shapes = defaultdict(list)
+    for (scene, quad_row, quad_column), cells in quads.items():
+        rows: Sequence[int] = range(quad_row * QUAD, (quad_row + 1) * QUAD)
+        columns: Sequence[int] = range(quad_column * QUAD, (quad_column + 1) * QUAD)
+        if not whole_quads:
+            rows, columns = (sorted(set(axis)) for axis in zip(*cells, strict=True))
+        members = [cells.get((row, column), -1) for row in rows for column in columns]
+        shapes[len(rows), len(columns)].append([scene, rows[0], columns[0], *members])
+    return [
+        Windows(*shape, *np.split(np.array(found), [3], axis=1)) for shape, found in shapes.items()
+    ]
+
+
+class Canvas:
+    """The pixels of some scenes, padded to whole quads, and their cells that have ground."""
+
+    def __init__(self, scenes: Sequence[Scene], device: torch.device) -> None:
+        self.scenes = scenes
+        self.pixels = [_padded(scene, device) for scene in scenes]
+        self.keeps = [_keep(scene) for scene in scenes]
+        grids = [_grid(scene, keep) for scene, keep in zip(scenes, self.keeps, strict=True)]
+        self.cells: Records = np.concatenate([cells for cells, _, _ in grids])
+        self.places: Indices = np.concatenate(
+            [np.insert(places, 0, index, axis=1) for index, (_, places, _) in enumerate(grids)]
+        )
+        self.partial: NDArray[np.bool_] = np.concatenate([partial for _, _, partial in grids])
+        """True for a cell of which only a part is to be counted."""
+
+    def cut(self, windows: Windows, margin_px: int) -> Tensor:
+        """The windows' pixels, as a channels-last batch."""
+        height, width = (n * CELL_PX + 2 * margin_px for n in (windows.rows, windows.columns))
+        corners = windows.corners * (1, CELL_PX, CELL_PX) + (0, *[MARGIN_PX - margin_px] * 2)
+        views = [self.pixels[i][y : y + height, x : x + width] for i, y, x in corners.tolist()]
+        return torch.stack(views).permute(0, 3, 1, 2)
+
+    def kept(self, cell: int, step_px: int) -> NDArray[np.bool_]:
+        """Which squares of `step_px` in a cell are to be counted."""
+        record, index = self.cells[cell], self.places[cell, 0]
+        x, y = np.meshgrid(
+            record["x"] + np.arange(0, CELL_PX, step_px),
+            record["y"] + np.arange(0, CELL_PX, step_px),
+        )
+        scene = self.scenes[index]
+        on_image = (x < scene.image_width) & (y < scene.image_height)
+        return np.asarray(on_image & self.counts_at(index, x, y))
+
+    def counts_at(
+        self, index: int, x: NDArray[np.number], y: NDArray[np.number]
+    ) -> NDArray[np.bool_]:
+        """Whether a bird at each place in a scene's image is to be counted."""
+        keep, extent = self.keeps[index], self.scenes[index].extent
+        if keep is None:
+            return np.ones(x.shape, bool)
+        rows = np.clip(y.astype(int) - extent.y, 0, extent.height - 1)
+        return np.asarray(keep[rows, np.clip(x.astype(int) - extent.x, 0, extent.width - 1)])
+
+
+def _keep(scene: Scene) -> NDArray[np.bool_] | None:
+    if scene.valid is None or scene.wanted is None:
+        return scene.wanted if scene.valid is None else scene.valid
+    return scene.valid & scene.wanted
+
+
+def _padded(scene: Scene, device: torch.device) -> Tensor:
+    inside, extent = scene.inside, scene.extent
+    shape = [side + -side % QUAD_PX + 2 * MARGIN_PX for side in (inside.height, inside.width)]
+    padded = torch.full((*shape, 3), GREY, dtype=torch.uint8, device=device)
+    y, x = MARGIN_PX - (inside.y - extent.y), MARGIN_PX - (inside.x - extent.x)
+    picture = padded[y : y + extent.height, x : x + extent.width]
+    picture.copy_(_tensor(scene.pixels).to(device))
+    if scene.valid is not None:
+        picture.masked_fill_(~_tensor(scene.valid).to(device)[..., None], GREY)
+    return padded
+
+
+def _tensor(array: NDArray[np.uint8] | NDArray[np.bool_]) -> Tensor:
+    """The array's own memory, unless torch cannot share it."""
+    shareable = array.flags.writeable and min(array.strides) >= 0
+    return torch.from_numpy(array if shareable else array.copy())
+
+
+def _grid(
+    scene: Scene, keep: NDArray[np.bool_] | None
+) -> tuple[Records, Indices, NDArray[np.bool_]]:
+    """A scene's cells with ground to count, their rows and columns, and which are partial."""
+    inside, extent = scene.inside, scene.extent
+    places = np.argwhere(np.ones((-(-inside.height // CELL_PX), -(-inside.width // CELL_PX))))
+    top, left = places.T * CELL_PX
+    cells = np.empty(len(places), CELL)
+    cells["x"], cells["y"] = inside.x + left, inside.y + top
+    cells["width"] = np.minimum(CELL_PX, inside.width - left)
+    cells["height"] = np.minimum(CELL_PX, inside.height - top)
+    for name in ("count_dam", "count_accnn", "bird_px", "patch_px"):
+        cells[name] = np.nan
+    area = cells["width"] * cells["height"]
+    if keep is not None:
+        corners = zip(cells["y"] - extent.y, cells["x"] - extent.x, strict=True)
+        area = np.array(
+            [np.count_nonzero(keep[y : y + CELL_PX, x : x + CELL_PX]) for y, x in corners]
+        )
+    return cells[area > 0], places[area > 0], area[area > 0] < CELL_PX**2

@@ -1,0 +1,51 @@
+"""How a device is kept busy: its number type, its batches, its threads and its streams."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from birdsurvey.detection.scene import QUAD_PX
+from birdsurvey.models.card import Card
+from birdsurvey.models.networks import counting_type
+
+Batch = TypeVar("Batch")
+
+
+class Engine:
+    """One device, for any number of calling threads."""
+
+    def __init__(self, card: Card, device: str, tile_px: int, threads: int = 1) -> None:
+        self.device = torch.device(device)
+        self.dtype = counting_type(card, self.device)
+        # A CPU is fastest while a batch fits its cache, and a GPU when it is kept full.
+        self.batch_px = tile_px**2 * 16 if self.device.type == "cuda" else tile_px**2 // 4
+        self._backend = torch.get_device_module(self.device)
+        self._own = threading.local()
+        self._threads = ThreadPoolExecutor(threads, "batch") if threads > 1 else None
+
+    def map(self, run: Callable[[Batch], Tensor], batches: Iterable[Batch]) -> Iterator[Tensor]:
+        """Cores that take a batch each do a fifth more than cores that share every layer."""
+        if self._threads is None:
+            return map(run, batches)
+        return self._threads.map(torch.inference_mode()(run), batches)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Each thread has its own stream, so that one copies or waits while another computes."""
+        if not hasattr(self._own, "stream"):
+            self._backend.synchronize()  # The weights arrived on the default stream.
+            self._own.stream = self._backend.Stream()
+        with torch.inference_mode(), self._backend.stream(self._own.stream):
+            yield
+
+    def shrink(self) -> bool:
+        """Halve the batch. False if it was as small as it can be."""
+        if self.batch_px <= QUAD_PX**2:
+            return False
+        self.batch_px = max(self.batch_px // 2, QUAD_PX**2)
+        return True

@@ -1,0 +1,1 @@
+"""Scoring counts against labels."""

@@ -1,0 +1,1 @@
+"""The user's polygons, and where they fall on each image."""

@@ -1,0 +1,174 @@
+"""Which georeferenced images are tiles of one mosaic, and which are another visit."""
+
+import math
+from collections.abc import Sequence
+from datetime import timedelta
+from os.path import commonpath
+
+import numpy as np
+import shapely
+
+from birdsurvey.errors import ImageError
+from birdsurvey.geometry import Window
+from birdsurvey.imagery.grouping.occasions import Map, Occasion, grouped
+from birdsurvey.imagery.grouping.ownership import grid_of
+from birdsurvey.imagery.image import Image, windows_over
+from birdsurvey.imagery.io.reader import Reader
+from birdsurvey.imagery.place import Geometry, warp
+
+_SAME_DAY = timedelta(hours=12)
+_TOUCHING_PX = 4
+_SPOT_CHECKS = 32
+_WINDOW_PX = 512
+_MAX_WINDOWS = 400
+_MAX_SCALE = 16
+
+_Pair = tuple[int, int]
+
+
+def find_mosaics(images: Sequence[Image], map: Map) -> list[Occasion]:
+    """Images that touch, or whose shared ground has the same pixels, are one mosaic."""
+    mosaics = []
+    for members in grouped(images, lambda at: at.site_grid and at.site_grid.crs).values():
+        shares = _neighbours(members) if len(members) > 1 else {}
+        verdicts = _verdicts(members, shares, map)
+        mosaics += [Occasion("mosaic", tiles) for tiles in _joined(members, verdicts)]
+    return mosaics
+
+
+def _neighbours(images: Sequence[Image]) -> dict[_Pair, float]:
+    """The pairs that touch or overlap, each with the share of the smaller that both cover."""
+    outlines = np.array([at.footprint or warp(grid_of(at).homography, at.frame) for at in images])
+    areas = shapely.area(outlines)
+    pixel = np.sqrt(areas / [image.width * image.height for image in images])
+    first, second = shapely.STRtree(outlines).query(outlines, "dwithin", pixel * _TOUCHING_PX)
+    first, second = first[first < second], second[first < second]
+    shared = shapely.intersection(outlines[first], outlines[second])
+    shares = shapely.area(shared) / np.minimum(areas[first], areas[second])
+    shares[shapely.area(shared) < shapely.length(shared) * pixel[first] / 8] = 0  # only rounding
+    return dict(
+        zip(zip(first.tolist(), second.tolist(), strict=True), shares.tolist(), strict=True)
+    )
+
+
+def _verdicts(
+    images: Sequence[Image], shares: dict[_Pair, float], map: Map
+) -> dict[_Pair, bool | None]:
+    """For each pair, whether it is of one occasion, or None where nothing tells."""
+
+    def compared(pairs: list[_Pair]) -> dict[_Pair, bool | None]:
+        tasks = [(images[a], images[b], 64 if shares[a, b] > 0.5 else 12) for a, b in pairs]
+        return dict(zip(pairs, map(_same_pixels, tasks) if tasks else [], strict=True))
+
+    verdicts: dict[_Pair, bool | None] = dict.fromkeys(shares)
+    verdicts |= {(a, b): False for a, b in shares if _on_other_days(images[a], images[b])}
+    open_pairs = [pair for pair, share in shares.items() if share and verdicts[pair] is None]
+    # The thousands of rims in a folder of tiles are judged by a few of them, if those agree.
+    rims = {
+        (a, b) for a, b in open_pairs if shares[a, b] < 0.5 and images[a].folder == images[b].folder
+    }
+    for pairs in grouped(sorted(rims), lambda pair: images[pair[0]].folder).values():
+        sample = compared(pairs[:: math.ceil(len(pairs) / _SPOT_CHECKS)])
+        verdicts |= sample
+        if False in sample.values():
+            verdicts |= compared([pair for pair in pairs if pair not in sample])
+    return verdicts | compared([pair for pair in open_pairs if pair not in rims])
+
+
+def _on_other_days(first: Image, second: Image) -> bool:
+    if first.taken_at is None or second.taken_at is None:
+        return False
+    return abs(first.taken_at - second.taken_at) > _SAME_DAY
+
+
+def _joined(images: Sequence[Image], verdicts: dict[_Pair, bool | None]) -> list[list[Image]]:
+    """Join the likeliest pairs first, and never so that two visits end up together."""
+    members = {at: [at] for at in range(len(images))}
+    label = list(members)
+    barred: dict[int, set[int]] = {at: set() for at in members}
+    for first, second in (pair for pair, verdict in verdicts.items() if verdict is False):
+        barred[first].add(second)
+        barred[second].add(first)
+
+    def likeness(pair: _Pair) -> tuple[bool, bool, int]:
+        first, second = (images[at] for at in pair)
+        names = [first.name, second.name]
+        alike = (commonpath([name[::way] for name in names]) for way in (1, -1))
+        return bool(verdicts[pair]), first.folder == second.folder, sum(len(end) for end in alike)
+
+    for pair in sorted(verdicts, key=likeness, reverse=True):
+        small, large = sorted((label[at] for at in pair), key=lambda at: len(members[at]))
+        if small != large and all(label[other] != large for other in barred[small]):
+            for at in members[small]:
+                label[at] = large
+            members[large] += members.pop(small)
+            barred[large] |= barred.pop(small)
+    return [[images[at] for at in sorted(tiles)] for tiles in members.values()]
+
+
+def _same_pixels(task: tuple[Image, Image, int]) -> bool | None:
+    """Whether two images show their shared ground alike, in up to so many windows of it."""
+    *pair, enough = task
+    fine, coarse = sorted(pair, key=lambda image: image.gsd_m or 0)
+    shared = grid_of(coarse).geometry_from(grid_of(fine), fine.frame) & coarse.frame
+    scale = (coarse.gsd_m or 1) / (fine.gsd_m or 1)
+    if scale > _MAX_SCALE:
+        return False
+    side = max(round(_WINDOW_PX / scale), math.ceil(math.sqrt(shared.area) / 1000))
+    windows = windows_over(coarse, shared, side)
+    chosen = np.random.default_rng(0).permutation(len(windows))[:_MAX_WINDOWS]
+    compared = 0
+    try:
+        with Reader(coarse) as first, Reader(fine) as second:
+            # Each batch is read from the top down, which is all that some formats can do.
+            for batch in np.split(chosen, range(enough, len(chosen), enough)):
+                for index in np.sort(batch):
+                    verdict = _alike(first, second, windows[index])
+                    if verdict is False:
+                        return False
+                    compared += verdict is True
+                if compared >= enough / 2:
+                    break
+    except ImageError:
+        return False  # it will fail alone, and must not take a sound image's ground with it
+    return True if compared else None
+
+
+def _alike(first: Reader, second: Reader, window: Window) -> bool | None:
+    """Whether a window is the same in both but for resampling, compression and exposure."""
+    import cv2
+
+    corners = np.array(
+        [[0, 0], [window.width, 0], [0, window.height], [window.width, window.height]]
+    )
+    points: Geometry = shapely.multipoints(corners + np.array([window.x, window.y]))
+    there = grid_of(second.image).geometry_from(grid_of(first.image), points)
+    left, top, right, bottom = (round(edge) for edge in there.bounds)
+    other = Window(left, top, right - left, bottom - top).grown(
+        2, second.image.width, second.image.height
+    )
+    if min(other.width, other.height) <= 0:
+        return None
+    moved = shapely.get_coordinates(there) - (other.x, other.y)
+    matrix = np.linalg.lstsq(np.insert(corners - 0.5, 2, 1, axis=1), moved - 0.5)[0].T
+    scale = math.sqrt(abs(np.linalg.det(matrix[:, :2])))
+
+    def layers(reader: Reader, window: Window, blur_px: float) -> Geometry:
+        rgb, valid = reader.read(window)
+        shown = np.ones(rgb.shape[:2], bool) if valid is None else valid
+        stack = np.dstack([rgb.mean(axis=2), shown]).astype(np.float32)
+        return cv2.GaussianBlur(stack, (0, 0), blur_px, borderType=cv2.BORDER_CONSTANT)
+
+    here = layers(first, window, 1.5)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    size = (window.width, window.height)
+    warped = cv2.warpAffine(layers(second, other, 1.5 * scale), matrix, size, flags=flags)
+    both = (here[..., 1] > 0.995) & (warped[..., 1] > 0.995)
+    if both.sum() < 256:
+        return None
+    slope = np.hypot(*np.gradient(here[..., 0]))[both]
+    ours, theirs = (each[..., 0][both] - each[..., 0][both].mean() for each in (here, warped))
+    gain = np.clip((ours.std() + 1) / (theirs.std() + 1), 0.7, 1.4)
+    differences = np.abs(ours - gain * theirs)
+    moved_bird = np.count_nonzero(differences > 20 + slope) > 8
+    return not (moved_bird or differences.std() > 1 + 0.2 * ours.std())

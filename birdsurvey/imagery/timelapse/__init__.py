@@ -1,0 +1,1 @@
+"""Fixed cameras and their frames."""

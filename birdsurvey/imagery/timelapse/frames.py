@@ -1,0 +1,122 @@
+"""A fixed camera's frames: which show nothing, and how far each has moved."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from birdsurvey.errors import ImageError
+from birdsurvey.geometry import Floats
+from birdsurvey.imagery.grouping.features import Features, find_features, grey_thumbnail, match
+from birdsurvey.imagery.grouping.occasions import Map
+from birdsurvey.imagery.image import Image
+
+_SQUARES = (8, 6)
+_NIGHT_LEVEL = 40
+_LOST_SHARE = 0.4
+_STILL = 0.002
+_RECENT = 6
+
+
+@dataclass(frozen=True)
+class _Look:
+    brightest: float
+    sharpest: float
+    level: Floats
+    """The median grey of each square."""
+    detail: Floats
+    """The median contrast of each square, which neither a few birds nor the sensor's noise move."""
+    features: Features | None
+
+
+def inspect_frames(frames: Sequence[Image], align_to: str | None, map: Map) -> list[Image]:
+    """One camera's frames, which are in order of time, with those that show nothing marked.
+
+    With `align_to`, each is matched to the frame of that name, or else to the first usable one.
+    """
+    looks = map(_look, [(frame, align_to is not None) for frame in frames])
+    by_day = [at for at in looks if isinstance(at, _Look) and at.brightest >= _NIGHT_LEVEL]
+    usual = _usual(by_day) if by_day else None
+    judged = [
+        replace(frame, fault=look)
+        if isinstance(look, str)
+        else replace(frame, unusable=_hindrance(look, usual))
+        for frame, look in zip(frames, looks, strict=True)
+    ]
+    usable = [at for at, frame in enumerate(judged) if not (frame.fault or frame.unusable)]
+    if align_to is not None and usable:
+        start = next((n for n, at in enumerate(usable) if frames[at].name == align_to), 0)
+        for run in (usable[start:], usable[start::-1]):
+            moves = _follow([looks[at].features for at in run])
+            for at, (homography, aligned) in zip(run, moves, strict=True):
+                matrix = tuple(homography.ravel().tolist())
+                judged[at] = replace(judged[at], from_reference=matrix, aligned=aligned)
+    return judged
+
+
+def _look(task: tuple[Image, bool]) -> _Look | str:
+    import cv2
+
+    frame, with_features = task
+    try:
+        grey = grey_thumbnail(frame)
+    except ImageError as error:
+        return str(error)
+    smooth = grey.astype(np.float32)
+    contrast = np.abs(cv2.GaussianBlur(smooth, (0, 0), 2) - cv2.GaussianBlur(smooth, (0, 0), 6))
+    level, detail = _medians(smooth), _medians(contrast)
+    features = find_features(grey, (frame.width, frame.height)) if with_features else None
+    return _Look(float(np.percentile(grey, 95)), float(contrast.max()), level, detail, features)
+
+
+def _medians(picture: NDArray[Any]) -> Floats:
+    import cv2
+
+    samples = cv2.resize(
+        picture, np.multiply(_SQUARES, 16).tolist(), interpolation=cv2.INTER_NEAREST
+    )
+    return np.asarray(np.median(samples.reshape(_SQUARES[1], 16, -1, 16), axis=(1, 3)), float)
+
+
+def _usual(looks: Sequence[_Look]) -> _Look:
+    """A camera's view on a clear day, which at least a quarter of its days must be."""
+    detail = np.percentile([look.detail for look in looks], 75, axis=0)
+    return replace(looks[0], level=np.median([look.level for look in looks], axis=0), detail=detail)
+
+
+def _hindrance(look: _Look, usual: _Look | None) -> str | None:
+    """Why a frame cannot be counted, judged against what its camera usually sees."""
+    if usual is None or look.brightest < _NIGHT_LEVEL:
+        return "it is too dark to show anything"
+    # Dusk takes detail too, but only in proportion to the light.
+    lost = (look.detail < 0.3 * usual.detail - 0.05) & (look.detail < 0.01 * look.level)
+    weights = usual.detail.clip(1e-6, np.median(usual.detail) + 0.5)
+    # Plain ground has no detail to lose, but fog over it is of another shade.
+    blank = look.sharpest < 3 and np.abs(look.level - usual.level).mean() > 25
+    if blank or np.average(lost, weights=weights) > _LOST_SHARE:
+        return "fog, or something on the lens, hides the view"
+    return None
+
+
+def _follow(frames: Sequence[Features]) -> list[tuple[Floats, bool]]:
+    """Each frame's homography from the first, and whether it was seen or is only the last known.
+
+    The ground changes through a season, so a frame that no longer matches the first is matched
+    to recent ones that are aligned.
+    """
+    moves: list[tuple[Floats, bool]] = [(np.eye(3), True)]
+    recent: deque[tuple[Features, Floats]] = deque(maxlen=_RECENT)
+    for frame in frames[1:]:
+        for anchor, to_anchor in [(frames[0], np.eye(3)), *reversed(recent)]:
+            if found := match(anchor, frame):
+                # Noise would add up from frame to frame, so what has hardly moved has not.
+                moved = to_anchor if found.shift < _STILL else found.homography @ to_anchor
+                moves.append((moved, True))
+                recent.append((frame, moved))
+                break
+        else:
+            moves.append((moves[-1][0], False))
+    return moves

@@ -1,0 +1,63 @@
+"""Points that were placed over a mosaic in map software, and the ground that they cover."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from birdsurvey.errors import UsageError
+from birdsurvey.geometry import Floats
+from birdsurvey.imagery import Image, Polygons
+from birdsurvey.imagery.areas.polygons import read_shapes
+from birdsurvey.imagery.place import Geometry
+from birdsurvey.labels.marks import ImageIndex, Mark
+from birdsurvey.labels.tables import SPELLINGS
+from birdsurvey.models.fuzzy import AVERAGE_PX
+
+
+def read_points(path: str, album: ImageIndex) -> Iterator[Mark]:
+    """A mark in every georeferenced image that shows each point."""
+    table = read_shapes(path)
+    table = table[table.geom_type.isin(["Point", "MultiPoint"])].explode()
+    if table.empty:
+        raise UsageError(f"{path}: it holds no points. Put one on each bird.")
+    if table.crs is None and np.abs(table.total_bounds).max() > 360:
+        raise UsageError(f"{path}: it does not state its CRS. Save it with one, or with its .prj.")
+    points = table.geometry.to_crs(4326) if table.crs else table.geometry
+    column = next((c for c in table if SPELLINGS.get(str(c).lower()) == "label"), None)
+    labels = table[column].fillna("").astype(str).tolist() if column else [""] * len(table)
+    wheres = [f"{path}, row {index + 1}" for index in table.index]
+    placed = np.zeros(len(table), bool)
+    for file in album.files:
+        if (image := album.image(file.name)).place:
+            x, y = image.place.to_pixels(points.x, points.y)
+            inside = (x >= 0) & (x <= image.width) & (y >= 0) & (y <= image.height)
+            placed |= inside
+            for i in np.flatnonzero(inside):
+                yield Mark(wheres[i], file, x[i], y[i], label=labels[i])
+    if not placed.all():
+        raise UsageError(
+            f"{wheres[placed.argmin()]}: this point lies on no georeferenced image in "
+            f"{album.folder}. Add its image, or remove the point."
+        )
+
+
+def declared_ground(polygons: Polygons, image: Image) -> Geometry:
+    """The part of an image in which the user says that every bird is marked."""
+    if polygons.in_pixels([image]):
+        shapes = polygons.pixels[[name in ("", image.name) for name in polygons.drawn_on]]
+    elif image.place:
+        shapes = image.place.geometry_to_pixels(polygons.lonlat)
+    else:
+        raise UsageError(f"{polygons.name}: it lies on a map, but {image.name} has no place.")
+    return shapely.union_all(shapes).intersection(image.frame)
+
+
+def ground_among(birds: Floats, image: Image) -> Geometry:
+    """The ground on and between marks that stand close together, where none can be missing."""
+    xy, size_px = birds[:, :2], np.median(np.nan_to_num(birds[:, 2], nan=AVERAGE_PX))
+    spacing_px = np.median(KDTree(xy).query(xy, k=[2])[0])
+    bridge_px = np.clip(2 * spacing_px, 2 * size_px, 8 * size_px)
+    near = shapely.union_all(shapely.buffer(shapely.points(xy), bridge_px, quad_segs=4))
+    return near.buffer(0.8 * size_px - bridge_px, quad_segs=4).intersection(image.frame)

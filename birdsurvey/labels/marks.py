@@ -1,0 +1,110 @@
+"""What every label format is read into, and the images that its names refer to."""
+
+import math
+import posixpath
+import unicodedata
+from collections import defaultdict
+from functools import cache
+from typing import NamedTuple
+
+from birdsurvey import storage
+from birdsurvey.errors import UsageError
+from birdsurvey.imagery import Image, ImageFile, describe, find_images
+
+MAX_BYTES = 1 << 30
+MASKS = "masks/"
+
+
+class Mark(NamedTuple):
+    """One bird, in the pixels of an upright image. With no x, it only lists the image."""
+
+    where: str
+    """The file and row, for messages."""
+    image: ImageFile
+    x: float = math.nan
+    y: float = math.nan
+    size_px: float = math.nan
+    label: str = ""
+
+    @classmethod
+    def of_box(cls, where: str, image: ImageFile, box: list[float], label: str) -> "Mark":
+        """The mark for a box given as left, top, right and bottom."""
+        left, top, right, bottom = box
+        size_px = abs((right - left) * (bottom - top)) ** 0.5 or math.nan
+        return cls(where, image, (left + right) / 2, (top + bottom) / 2, size_px, label)
+
+
+class ImageIndex:
+    """The images under a folder, by any name that a label file may have for them."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        found = find_images([folder]).files
+        self.files = [file for file in found if not file.name.startswith(MASKS)]
+        self._masks = {_stem(f.name)[len(MASKS) :]: f for f in found if f.name.startswith(MASKS)}
+        self._by_stem: dict[str, list[ImageFile]] = defaultdict(list)
+        for file in self.files:
+            self._by_stem[posixpath.basename(_stem(plain(file.name)))].append(file)
+        self.image = cache(self._image)
+
+    def find(self, name: str, where: str, suffix: bool = True) -> ImageFile:
+        """The image whose path ends most like `name`, which may come from another computer."""
+        parts = plain(name).split("/")
+        candidates = self._by_stem.get(_stem(parts[-1]) if suffix else parts[-1], [])
+        # Spreadsheets often list images without their ending.
+        if suffix and parts[-1] in self._by_stem:
+            return self.find(name, where, suffix=False)
+        likeness = [_likeness(parts, plain(file.name), suffix) for file in candidates]
+        best = [file for file, n in zip(candidates, likeness, strict=True) if n == max(likeness)]
+        if not best or not max(likeness)[0]:
+            raise UsageError(
+                f"{where}: there is no image {name} in {self.folder}. "
+                "Put it there, or remove its labels."
+            )
+        if len(best) > 1:
+            raise UsageError(
+                f"{where}: {name} could be {best[0].name} or {best[1].name}. Give its whole path."
+            )
+        return best[0]
+
+    def mask(self, file: ImageFile) -> Image | None:
+        """The user's own mask of an image's birds."""
+        mask = self._masks.get(_stem(file.name))
+        return describe(mask) if mask else None
+
+    def _image(self, name: str) -> Image:
+        return describe(next(f for f in self._by_stem[_key(name)] if f.name == name))
+
+
+def text_of(path: str) -> str:
+    """The text of a label file."""
+    if (entry := storage.stat(path)) and entry.size > MAX_BYTES:
+        raise UsageError(f"{path}: a label file may hold up to 1 GB. Split it into several sets.")
+    try:
+        return storage.read(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path}: this is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def plain(name: str) -> str:
+    """A name without the differences that computers and spreadsheets bring to it."""
+    return unicodedata.normalize("NFC", name).strip().replace("\\", "/").casefold()
+
+
+def _stem(name: str) -> str:
+    return posixpath.splitext(name)[0]
+
+
+def _key(name: str) -> str:
+    return posixpath.basename(_stem(plain(name)))
+
+
+def _likeness(parts: list[str], path: str, suffix: bool) -> tuple[int, bool]:
+    """How many parts two paths share from their ends, and whether that is all of the second."""
+    theirs = (path if suffix else _stem(path)).split("/")
+    shared = 0
+    for a, b in zip(reversed(parts), reversed(theirs), strict=False):
+        if a != b:
+            break
+        shared += 1
+    return shared, shared == len(theirs)

@@ -1,0 +1,1 @@
+"""Drawn birds and debris."""

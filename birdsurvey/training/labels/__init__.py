@@ -1,5 +1,0 @@
-"""Labelled birds, from the files that labelling tools and spreadsheets save."""
-
-from birdsurvey.training.labels.sets import Labelled, LabelSet, read_sets
-
-__all__ = ["LabelSet", "Labelled", "read_sets"]

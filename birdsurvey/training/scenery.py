@@ -1,0 +1,156 @@
+"""What is added to a crop: specks, debris, and a flock of drawn or pasted birds."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from birdsurvey.geometry import Floats, Pixels
+from birdsurvey.synthetic.debris import borrowed, debris, speckle
+from birdsurvey.synthetic.drawing import Sun, scatter, spaced
+from birdsurvey.synthetic.drawn_birds import species
+from birdsurvey.synthetic.sprites import Sprite, log_uniform
+from birdsurvey.training.cutouts import LEAST_PX, cutouts
+from birdsurvey.training.pictures import Picture
+from birdsurvey.training.recipe import Recipe
+
+T = TypeVar("T")
+STOCK = 24
+"""Kinds of bird, and of debris, that are in use at one time."""
+MOST_CUTOUTS = 2000
+
+
+class Scenery:
+    """The stock of one loader process, and the ways of setting it out."""
+
+    def __init__(
+        self, sets: Sequence[Sequence[Picture]], recipe: Recipe, rank: int, loaders: int
+    ) -> None:
+        self.recipe, self.mixture, self.side = recipe, recipe.mixture, recipe.crop_px
+        self.rank, self.loaders = rank, loaders
+        self.donors = [
+            donors
+            for pictures in sets
+            if (donors := [each for each in pictures if (each.birds[:, 2] >= LEAST_PX).any()])
+        ]
+        self.cutouts: dict[tuple[Path, int], list[Sprite]] = {}
+
+    def dressed(
+        self,
+        rng: Generator,
+        step: int,
+        rgb: Pixels,
+        free: NDArray[np.bool_],
+        birds: Floats,
+        eagerness: float,
+    ) -> tuple[Pixels, Floats]:
+        """The picture with whatever chance adds to it, and all the birds that it then shows."""
+        odds = (self.mixture.speckle * (not len(birds)), self.mixture.debris, self.mixture.drawn)
+        specks, litter, flock = rng.random(3) < np.array(odds) * eagerness
+        if not (specks or litter or flock):
+            return rgb, birds
+        ground = rgb.astype(np.float32)
+        if specks:
+            speckle(rng, ground)
+        if litter:
+            self._litter(rng, step, ground, birds)
+        if flock:
+            birds = np.vstack([birds, self._flock(rng, step, ground, free, birds)])
+        return np.asarray(cv2.convertScaleAbs(ground), np.uint8), birds
+
+    def _flock(
+        self, rng: Generator, step: int, ground: Floats, free: NDArray[np.bool_], birds: Floats
+    ) -> Floats:
+        """Draw birds of one or two kinds on the ground, and return their places."""
+        size_px = log_uniform(rng, *((9, 42) if rng.random() < 0.7 else self.mixture.bird_px))
+        sprites, pose = self._visible_birds(rng, step, ground, size_px)
+        if not sprites:
+            return np.empty((0, 3))
+        if rng.random() < 0.25:
+            sprites = [*sprites, *self._visible_birds(rng, step, ground, size_px)[0][:2]]
+        gap_px = size_px * log_uniform(rng, 0.7, 2.4)
+        count = round(log_uniform(rng, 1, max(2, min(100, 0.6 * (self.side / gap_px) ** 2))))
+        offers = self._offers(rng, 3 * count, gap_px * count**0.5)
+        xy = spaced(offers, gap_px, count, birds)
+        xy = xy[free[*xy.astype(int).T[::-1]]]
+        places = np.column_stack([xy, size_px * rng.lognormal(0, 0.09, len(xy))])
+        heading = -math.pi / 2 if pose == "upright" else rng.uniform(0, math.tau)
+        headings = rng.normal(heading, rng.choice([0.2, 0.6, 9]), len(xy))
+        if pose != "flying" and rng.random() < 0.2:
+            _stain(rng, ground, places)
+        scatter(ground, sprites, places, headings, Sun.random(rng, pose == "flying"))
+        return places
+
+    def _visible_birds(
+        self, rng: Generator, step: int, ground: Floats, size_px: float
+    ) -> tuple[Sequence[Sprite], str]:
+        """Birds that a person could find on this ground. Others would teach guessing."""
+        colour, spread = (np.ravel(each).astype(float) for each in cv2.meanStdDev(ground[::4, ::4]))
+        needed = 16 + spread.mean() * np.interp(size_px, (6, 14, 30), (2.4, 1.3, 0.7))
+        for _ in range(4):
+            sprites, pose = self._stock(rng, step, _species)
+            if self.donors and rng.random() < self.mixture.pasted:
+                sprites = [each for each in self._cutouts(rng) if 1.6 * each.size_px > size_px]
+                pose = "sitting"
+            if sprites and sprites[0].near(size_px).contrast(colour) > needed:
+                return sprites, pose
+        return [], ""
+
+    def _cutouts(self, rng: Generator) -> list[Sprite]:
+        donors = self.donors[rng.integers(len(self.donors))]
+        picture, variant = donors[rng.integers(len(donors))], int(rng.integers(4))
+        if (picture.file, variant) not in self.cutouts:
+            if len(self.cutouts) >= MOST_CUTOUTS:
+                self.cutouts.clear()
+            self.cutouts[picture.file, variant] = cutouts(np.random.default_rng(variant), picture)
+        return self.cutouts[picture.file, variant]
+
+    def _litter(self, rng: Generator, step: int, ground: Floats, birds: Floats) -> None:
+        for _ in range(rng.integers(1, 3)):
+            sprites, sizes = self._stock(rng, step, _debris)
+            size_px = log_uniform(rng, *sizes)
+            if not len(birds) and rng.random() < 0.3:
+                sprites = [borrowed(rng, each.near(size_px), ground) for each in sprites]
+            count = round(log_uniform(rng, 1, max(2, min(30, 350 / size_px))))
+            xy = spaced(self._offers(rng, count, self.side / 3), size_px, count, birds)
+            places = np.column_stack([xy, size_px * rng.lognormal(0, 0.45, len(xy))])
+            sun = Sun.random(rng) if size_px > 8 else Sun(0, 0, 1, 0)
+            scatter(ground, sprites, places, rng.uniform(0, math.tau, len(xy)), sun)
+
+    def _offers(self, rng: Generator, count: int, spread_px: float) -> Floats:
+        """Points all over the crop, or around one spot in it."""
+        if rng.random() < 0.5:
+            return rng.uniform(0, self.side, (count, 2))
+        xy = rng.normal(rng.uniform(0.1, 0.9, 2) * self.side, 0.45 * spread_px, (count, 2))
+        return xy[((xy >= 0) & (xy < self.side)).all(1)]
+
+    def _stock(self, rng: Generator, step: int, make: Callable[[int], T]) -> T:
+        """One of a slowly changing stock, since drawing a kind takes as long as five crops."""
+        turn, loader = divmod(step, self.loaders)
+        kind = turn * self.recipe.batch // 150 + STOCK - int(rng.integers(STOCK))
+        return make(hash((self.recipe.seed, self.rank, loader, kind)) % 2**63)
+
+
+def _stain(rng: Generator, ground: Floats, places: Floats) -> None:
+    """Lighten or darken the ground around each bird, as guano, a nest or a wake does."""
+    patches, reach = np.zeros([n // 4 for n in ground.shape[:2]], np.float32), rng.uniform(0.6, 1.4)
+    for x, y, size in places / 4:
+        cv2.circle(patches, (int(x), int(y)), round(size * reach), 1.0, -1)
+    soft = cv2.resize(cv2.blur(patches, (3, 3)), ground.shape[1::-1])
+    ground *= (1 + rng.uniform(-0.35, 0.5) * soft)[..., None]
+
+
+@lru_cache(maxsize=STOCK + 8)
+def _species(seed: int) -> tuple[list[Sprite], str]:
+    return species(np.random.default_rng(seed))
+
+
+@lru_cache(maxsize=STOCK + 8)
+def _debris(seed: int) -> tuple[list[Sprite], tuple[float, float]]:
+    return debris(np.random.default_rng(seed))
