@@ -22,17 +22,27 @@ FAINT = 0.25
 _STRIP_PX, _BEYOND_PX = 64, 1 << 26
 
 
-def tally(findings: Findings, card: Card, chance: Floats | None = None) -> Tally:
+def tally(
+    findings: Findings,
+    card: Card,
+    exemplars: Records | None = None,
+    gsd_m: float | None = None,
+    threshold: float | None = None,
+) -> Tally:
     """The birds of one image, from the findings of all its scenes.
 
-    `chance` is the judge's probability for each of `whole_peaks`, if it was worked out among more.
+    `exemplars` are those of the whole survey, and by default the image's own. `threshold` is the
+    least score of a bird, and by default the model's.
     """
+    decisions = card.decisions
+    if threshold is not None:
+        decisions = decisions.model_copy(update={"least": threshold})
     cells = findings.cells[np.argsort(_key(findings.cells["x"], findings.cells["y"]))]
     keys = _key(cells["x"], cells["y"])
     peaks = whole_peaks(findings)
     # The judge was fitted to DAM's peaks, and reads its mask.
     if card.architecture.strong and not np.isnan(cells["count_dam"]).all():
-        birds = _split(peaks, *judged(peaks, card.decisions, chance))
+        birds = _split(peaks, *judged(peaks, decisions))
     else:
         birds = _split(peaks, *apportioned(peaks))
     birds = birds.take(np.argsort(birds["y"] + 1j * birds["x"], kind="stable"))  # by y, then x
@@ -92,11 +102,9 @@ def merge_edges(peaks: Records) -> Records:
     return peaks.compress(keep & np.isin(_key(peaks["x"], peaks["y"]), seen_from))
 
 
-def judged(
-    peaks: Records, decisions: Decisions, chance: Floats | None = None
-) -> tuple[Indices, Floats]:
+def judged(peaks: Records, decisions: Decisions) -> tuple[Indices, Floats]:
     """How many birds each peak stands for, and the probability that it is a bird."""
-    chance = probability(peaks, decisions.judge) if chance is None else chance
+    chance = probability(peaks, decisions.judge)
     crowd = np.maximum(1, np.rint(peaks["mass"] * decisions.crowding)).astype(np.int64)
     return crowd * ((chance >= decisions.least) & (peaks["mass"] >= decisions.faintest)), chance
 

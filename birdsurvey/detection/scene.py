@@ -17,6 +17,8 @@ MARGIN_PX = 128
 """How far around a scene the counter looks."""
 DENSITY_PX = 16
 """Side of one pixel of the stored density map."""
+DESCRIPTOR = 16
+"""How many small whole numbers say what a peak looks like."""
 
 Method = Literal["both", "dam", "accnn"]
 
@@ -46,6 +48,7 @@ PEAK = np.dtype(
         ("spread_y", "f4"),
         ("cell_x", "i4"),
         ("cell_y", "i4"),
+        ("descriptor", "i1", (DESCRIPTOR,)),
     ]
 )
 """A possible bird, as seen from the cell at cell_x, cell_y. It may lie just outside that cell.

@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from birdsurvey import storage
 from birdsurvey.cluster.spread import Spread
-from birdsurvey.decision import shared_ground
 from birdsurvey.decision.birds import tally, whole_peaks
-from birdsurvey.detection.scene import Tally
+from birdsurvey.decision.exemplars import exemplars
+from birdsurvey.detection.scene import PEAK, Tally
 from birdsurvey.geometry import Records
 from birdsurvey.imagery import Image, Polygons, area_totals, seam_birds, series
 from birdsurvey.models.card import Card
@@ -37,8 +37,7 @@ class _Bundle:
 
     images: list[Image]
     parts: list[str] = field(default_factory=list)
-    chances: Mapping[str, Any] = field(default_factory=dict)
-    """The judge's verdicts, for the images that were judged with their group."""
+    exemplars: Records | None = None
 
 
 @dataclass
@@ -75,7 +74,9 @@ class Joiner:
         """Write the rasters and the tables."""
         joined = Joined(list(uncounted.values()))
         bundles = self._bundles([image for image in images if image.name not in uncounted], blocks)
-        bundles = self._judged_by_group(images, bundles, spread)
+        surest = [np.empty(0, PEAK), *spread.stream(self._exemplars, bundles, len(images))]
+        shown = exemplars(np.concatenate(surest))
+        bundles = [replace(bundle, exemplars=shown) for bundle in bundles]
         with (
             table_writer(self._path("cells"), tables.CELLS) as add_cells,
             table_writer(self._path("birds"), tables.BIRDS) as add_birds,
@@ -111,27 +112,9 @@ class Joiner:
         bundles |= {image.name: _Bundle([image]) for image in images if image.name in names}
         return [bundles[name] for name in sorted(bundles)]
 
-    def _judged_by_group(
-        self, images: Sequence[Image], bundles: list[_Bundle], spread: Spread
-    ) -> list[_Bundle]:
-        names = shared_ground.sharing_ground(images)
-        shared = [each for each in bundles if any(image.name in names for image in each.images)]
-        peaks: dict[str, Records] = {}
-        for some in spread.stream(self._peaks_on_earth, shared, len(names)):
-            peaks |= {name: each for name, each in some.items() if name in names}
-        chances = shared_ground.chances(images, peaks, self.card.decisions.judge)
-        return [
-            replace(each, chances={i.name: chances.get(i.name) for i in each.images})
-            for each in bundles
-        ]
-
-    def _peaks_on_earth(self, bundle: _Bundle) -> dict[str, Records]:
+    def _exemplars(self, bundle: _Bundle) -> Records:
         outcomes = retried(lambda: list(_outcomes(bundle)), self.result)
-        return {
-            image.name: shared_ground.on_earth(image, whole_peaks(outcome.findings))
-            for image, outcome in outcomes
-            if image.place and not outcome.error
-        }
+        return exemplars(np.concatenate([whole_peaks(each.findings) for _, each in outcomes]))
 
     def _join_patiently(self, bundle: _Bundle) -> tuple[Joined, pa.Table, pa.Table]:
         return retried(partial(self._join, bundle), self.result)
@@ -144,7 +127,7 @@ class Joiner:
                 if outcome.error:
                     joined.rows.append(ImageRow(image, outcome.status, outcome.error))
                     continue
-                whole = tally(outcome.findings, self.card, bundle.chances.get(image.name))
+                whole = tally(outcome.findings, self.card, bundle.exemplars, image.gsd_m)
                 rasters.append(threads.submit(write_density, self.result, image, whole.density))
                 tallies.append((image, whole))
                 xy = np.column_stack([whole.birds["x"], whole.birds["y"]])

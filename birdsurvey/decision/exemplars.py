@@ -1,0 +1,24 @@
+"""A survey's surest peaks of each size, which show the judge what its birds look like."""
+
+import numpy as np
+
+from birdsurvey.geometry import Floats, Records
+
+PER_SIZE = 12
+SIZES_PER_OCTAVE = 2
+
+
+def exemplars(peaks: Records) -> Records:
+    """The few surest peaks of each size.
+
+    Those of a whole survey are the exemplars of its parts' exemplars, however it was cut up.
+    """
+    size = np.floor(np.log2(peaks["size_px"]) * SIZES_PER_OCTAVE)
+    order = np.lexsort((peaks["y"], peaks["x"], -sureness(peaks), size))
+    rank = np.arange(len(order)) - np.searchsorted(size[order], size[order])
+    return peaks.take(order[rank < PER_SIZE])
+
+
+def sureness(peaks: Records) -> Floats:
+    """From 0 to 1, how sure the network is of each peak by itself."""
+    return np.asarray(np.minimum(peaks["mass"], 1) * peaks["score"])
