@@ -16,7 +16,7 @@ def exemplars(peaks: Records) -> Records:
     size = np.floor(np.log2(peaks["size_px"]) * SIZES_PER_OCTAVE)
     order = np.lexsort((peaks["y"], peaks["x"], -sureness(peaks), size))
     rank = np.arange(len(order)) - np.searchsorted(size[order], size[order])
-    return peaks.take(order[rank < PER_SIZE])
+    return np.asarray(peaks.take(order[rank < PER_SIZE]))
 
 
 def sureness(peaks: Records) -> Floats:
