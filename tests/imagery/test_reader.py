@@ -299,3 +299,13 @@ def test_the_real_mosaic_reads_as_it_does_in_gdal(shared):
 
     np.testing.assert_array_equal(valid, ~expected.mask[0])
     np.testing.assert_array_equal(rgb[valid], np.moveaxis(expected.data, 0, -1)[valid])
+
+
+def test_a_photo_of_200_megapixels_is_read_and_pillow_keeps_its_own_limit(tmp_path):
+    pixels = np.full((12_288, 16_384), 120, np.uint8)
+    pixels[12_000:12_016, 16_000:16_016] = 250
+    limit = Pillow.MAX_IMAGE_PIXELS
+    with Reader(described(save_photo(tmp_path / "phone.jpg", pixels))) as reader:
+        rgb, _ = reader.read(Window(15_984, 11_984, 48, 48))
+    assert (rgb[..., 0] > 200).sum() == 16 * 16
+    assert limit == Pillow.MAX_IMAGE_PIXELS < pixels.size

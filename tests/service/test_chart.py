@@ -276,7 +276,7 @@ def test_every_value_has_a_comment_and_the_chart_passes_lint(tmp_path):
 def test_the_chart_and_the_image_agree():
     values = yaml.safe_load((rig.CHART / "values.yaml").read_text())
     dockerfile = (ROOT / "Dockerfile").read_text()
-    assert f"ARG RAY_VERSION={values['ray']['version']}\n" in dockerfile
+    assert f'"ray=={values["ray"]["version"]}",' in (ROOT / "pyproject.toml").read_text()
     assert f"USER {values['podSecurityContext']['runAsUser']}:" in dockerfile
     chart = yaml.safe_load((rig.CHART / "Chart.yaml").read_text())
     assert chart["appVersion"] == version("birdsurvey")

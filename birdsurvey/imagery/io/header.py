@@ -1,7 +1,6 @@
 """Describing an image from its header and its sidecars."""
 
 import re
-import struct
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -18,6 +17,7 @@ from birdsurvey.imagery.io import exif, limits
 from birdsurvey.imagery.io.colours import MaskApart, choose_colours
 from birdsurvey.imagery.io.files import ImageFile, damaged, refusal
 from birdsurvey.imagery.io.orientation import upright_to_stored
+from birdsurvey.imagery.io.pillow import PILLOW_ERRORS, any_size
 from birdsurvey.imagery.io.sidecars import Georeference, with_sidecars
 from birdsurvey.imagery.io.tiff import has_internal_mask
 from birdsurvey.imagery.place import Place
@@ -34,7 +34,6 @@ _DRIVERS = {
 }
 _TIME_TAGS = ("ACQUISITIONDATETIME", "ACQUISITION_DATE", "EXIF_DateTimeOriginal")
 _HEIGHT_MODEL = re.compile(r"(?<![a-z])(dsm|dtm|dem)(?![a-z])")
-_PILLOW_ERRORS = (OSError, SyntaxError, ValueError, TypeError, struct.error)
 
 
 def describe(file: ImageFile, bands: Sequence[int] | None = None) -> Image:
@@ -72,8 +71,9 @@ def _jpeg(
     file: ImageFile, stream: BinaryIO, bands: Sequence[int] | None
 ) -> tuple[Image, Georeference]:
     try:
-        picture = JpegImageFile(stream)
-    except _PILLOW_ERRORS as error:
+        with any_size():
+            picture = JpegImageFile(stream)
+    except PILLOW_ERRORS as error:
         raise damaged(file, "its header cannot be read") from error
     width, height = picture.size
     limits.check_size(file, "JPEG", width, height)
@@ -83,7 +83,7 @@ def _jpeg(
     masked = found.nodata or "mask" in file.sidecars
     if width * height > limits.MAX_WHOLE_PIXELS or masked or tuple(bands or (1, 2, 3)) != (1, 2, 3):
         image, found = _raster(file, "JPEG", bands, False)
-    with suppress(*_PILLOW_ERRORS):  # the picture may be whole though its notes are not
+    with suppress(*PILLOW_ERRORS):  # the picture may be whole though its notes are not
         image = _with_exif(image, picture.getexif(), picture.info.get("xmp", b""))
     return image, found
 
@@ -146,7 +146,7 @@ def _georeference(dataset: Any) -> Georeference:
 
 
 def _with_tiff_exif(image: Image, stream: BinaryIO) -> Image:
-    with suppress(*_PILLOW_ERRORS):
+    with suppress(*PILLOW_ERRORS):
         tags = Exif()
         stream.seek(0)
         tags.load_from_fp(stream)
@@ -160,7 +160,7 @@ def _with_exif(image: Image, tags: Exif, xmp: bytes) -> Image:
     if orientation > 4:
         width, height = height, width
     image = replace(image, width=width, height=height, orientation=orientation)
-    with suppress(*_PILLOW_ERRORS):
+    with suppress(*PILLOW_ERRORS):
         if taken_at := exif.time_taken(tags):
             image = replace(image, taken_at=taken_at, time_source="exif")
         if tags or xmp:

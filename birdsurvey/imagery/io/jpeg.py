@@ -10,6 +10,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from birdsurvey import storage
 from birdsurvey.imagery.io.colours import Rgb
 from birdsurvey.imagery.io.files import ImageFile, damaged
+from birdsurvey.imagery.io.pillow import any_size
 
 # Pillow and OpenCV fill damage in with grey and say nothing, so libjpeg's warnings decide.
 # Some cameras cause these ones with every photo.
@@ -36,7 +37,7 @@ def decode_jpeg(file: ImageFile, longest_px: int = 0) -> Rgb:
             padding = _PADDING.search(str(warning))
             if not _HARMLESS.search(str(warning)) or (padding and int(padding[1]) > _MAX_PADDING):
                 raise
-        with JpegImageFile(io.BytesIO(data)) as lenient:
+        with any_size(), JpegImageFile(io.BytesIO(data)) as lenient:
             return np.array(lenient.convert("RGB"))
     except (ValueError, OSError, SyntaxError) as error:
         raise damaged(file, str(error).rpartition("(): ")[2]) from error
