@@ -42,7 +42,7 @@ NODE = """
 import signal, sys
 from ray._private.node import Node
 from ray._private.parameter import RayParams
-from birdsurvey.cluster.connection import bare_nodes
+from birdsurvey.cluster.internals import bare_nodes
 size = {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 100_000_000}
 with bare_nodes(logs=False):
     node = Node(RayParams(gcs_address=sys.argv[1], node_ip_address="127.0.0.1", **size), head=False)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 ORDER = re.findall(r"^\| `(\w+)", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
-ENTRY_POINTS = {"__init__.py", "__main__.py", "service/entry.py"}
+ENTRY_POINTS = {"__init__.py", "__main__.py"}
 
 
 def imported(file):

@@ -31,7 +31,7 @@ def review(
 
     from birdsurvey.results.summary import summary
     from birdsurvey.results.survey import open_survey
-    from birdsurvey.workbench.review_api import open_desk
+    from birdsurvey.workbench.review_api import open_review
     from birdsurvey.workbench.server import Server
 
     def announce(address: str) -> None:
@@ -41,7 +41,7 @@ def review(
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     with (
-        open_desk(result, observer or getpass.getuser(), images) as api,
+        open_review(result, observer or getpass.getuser(), images) as api,
         suppress(KeyboardInterrupt),
     ):
         asyncio.run(Server(api).serve(port, announce))

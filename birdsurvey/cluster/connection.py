@@ -9,17 +9,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
-from unittest import mock
 from urllib.parse import urlsplit
 
+from birdsurvey.cluster.internals import bare_nodes, without_uv_hook
 from birdsurvey.errors import ClusterError
 
-_EMBEDDED_VARIABLES = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    # Despite its name, this keeps every Ray process on loopback, on any system.
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    "RAY_enable_metrics_collection": "0",
-}
 # Pixels never pass through the object store.
 _OBJECT_STORE_BYTES = 256 << 20
 
@@ -46,32 +40,11 @@ def connected(address: str | None = None, **embedded: Any) -> Iterator[None]:
     address = address or _given_address() or "local"
     with ExitStack() as stack:
         stack.callback(ray.shutdown, wait_for_processes=True)
-        # Under `uv run`, Ray would upload the working folder and install it again for each worker.
-        hook = mock.patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
-        with hook, _keeping_sigterm():
+        with without_uv_hook(), _keeping_sigterm():
             if address == "local":
                 _start(embedded)
             else:
                 _join(address)
-        yield
-
-
-@contextmanager
-def bare_nodes(logs: bool = True) -> Iterator[None]:
-    """Ray nodes that start in this block are on loopback, and run only what counting needs.
-
-    Ray has no options for this. It halves the time and the memory that a node takes.
-    """
-    # With no dashboard, the API server only gathers usage statistics, and it calls the clouds'
-    # metadata addresses even when they are switched off. The monitor is for autoscaling.
-    idle = ["start_api_server", "start_monitor", *([] if logs else ["start_log_monitor"])]
-    with (
-        mock.patch.dict(os.environ, _EMBEDDED_VARIABLES),
-        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        mock.patch.multiple("ray._private.node.Node", **dict.fromkeys(idle, mock.DEFAULT)),
-        # As if only Ray's core were installed, so that its agent serves no metrics.
-        mock.patch("ray._private.utils.get_dashboard_dependency_error", ImportError),
-    ):
         yield
 
 

@@ -6,14 +6,15 @@ import time
 from typing import Any
 
 import ray
-from ray.autoscaler.v2.utils import is_autoscaler_v2
-from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply  # type: ignore[attr-defined]
 
+from birdsurvey.cluster.internals import autoscaler_status, autoscales
 from birdsurvey.errors import ClusterError
 
 MOST_THREADS = 4
 """Beyond this, more CPU workers count faster than larger ones."""
 _SILENT_AUTOSCALER_SECONDS = 300
+_NEW_NODE_SECONDS = 1200
+"""An autoscaler may die, or agree to a node that then finds no machine. Neither says so."""
 
 log = logging.getLogger(__name__)
 
@@ -22,10 +23,6 @@ def sizes(resource: str) -> list[float]:
     """How much of a resource each living node has, for the nodes that have any."""
     amounts = [node["Resources"].get(resource, 0) for node in ray.nodes() if node["Alive"]]
     return [amount for amount in amounts if amount]
-
-
-def autoscales() -> bool:
-    return bool(is_autoscaler_v2(fetch_from_server=True))
 
 
 def uses_gpus(device: str, workers: int | None) -> bool:
@@ -73,17 +70,20 @@ def grow_to(resource: str, amount: int) -> bool:
     time.sleep(0.5)  # Ray hears a little late of what an actor or a request has just given back.
     busy = present - ray.available_resources().get(resource, 0)
     request = ray.util.placement_group([{resource: 1}] * math.ceil(amount - busy))
-    deadline = time.monotonic() + _SILENT_AUTOSCALER_SECONDS
+    asked = time.monotonic()
     try:
         while sum(sizes(resource)) < amount:
-            reply = ray.experimental.internal_kv.internal_kv_get_gcs_client().get_cluster_status()
-            status = GetClusterStatusReply.FromString(reply)
-            state = status.autoscaling_state
+            status = autoscaler_status()
             if _refused(status, request.id.hex()):
                 if sum(sizes(resource)) == present:
                     return False
                 break  # Nodes came for another job, and may serve this one too.
-            if not state.ListFields() and time.monotonic() > deadline:
+            reported = status.autoscaling_state.ListFields()
+            patience = _NEW_NODE_SECONDS if reported else _SILENT_AUTOSCALER_SECONDS
+            if time.monotonic() - asked > patience:
+                if sum(sizes(resource)) > present:
+                    break  # It is growing, if slowly.
+                log.warning("No %s node came in %d minutes.", resource, patience // 60)
                 return False
             time.sleep(0.25)
             # What was busy may have come free, so that the request was met with no new node.

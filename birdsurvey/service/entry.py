@@ -1,4 +1,4 @@
-"""What runs on the cluster: `python -m birdsurvey.service.entry PAYLOAD`.
+"""How a job is started, and the watcher's own: `python -m birdsurvey.service.entry PAYLOAD`.
 
 Ray hands a job's command line to a shell, and expands `$NAME` in its variables. So the arguments
 travel as one word of base64, which holds a JSON list.
@@ -13,6 +13,7 @@ import threading
 from collections.abc import Sequence
 
 MODULE = "birdsurvey.service.entry"
+COMMAND_MODULE = "birdsurvey.cli.entry"
 DROP = "drop"
 """The watcher's own command. Every other first argument is a command of `birdsurvey`."""
 TETHERED = "--tethered"
@@ -23,18 +24,21 @@ def payload(arguments: Sequence[str]) -> str:
     return base64.b64encode(json.dumps(list(arguments)).encode()).decode()
 
 
+def unpacked(word: str) -> list[str]:
+    return list(json.loads(base64.b64decode(word)))
+
+
+def command(arguments: Sequence[str]) -> str:
+    """The shell command that runs a drop, or `birdsurvey ARGUMENTS`."""
+    return f"python -m {MODULE if arguments[0] == DROP else COMMAND_MODULE} {payload(arguments)}"
+
+
 def main() -> None:
-    arguments = json.loads(base64.b64decode(sys.argv[1]))
     if TETHERED in sys.argv[2:]:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
-    if arguments[0] == DROP:
-        from birdsurvey.service import drop_job
+    from birdsurvey.service import drop_job
 
-        drop_job.main(arguments[1])
-    else:
-        from birdsurvey import cli
-
-        cli.main(arguments)
+    drop_job.main(unpacked(sys.argv[1])[1])
 
 
 def _stop_with_parent() -> None:

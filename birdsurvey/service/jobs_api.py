@@ -76,7 +76,7 @@ class JobsApi:
 
     def submit(self, job: str, arguments: Sequence[str], shown_as: Sequence[str] = ()) -> None:
         """Start `birdsurvey ARGUMENTS` under this id, unless the id has been started already."""
-        command = f"python -m {entry.MODULE} {entry.payload(arguments)}"
+        command = entry.command(arguments)
         if len(command) > MOST_COMMAND_BYTES:
             raise UsageError(
                 f"{len(arguments):,} arguments are too many for one job. "

@@ -53,7 +53,7 @@ class Dispatcher:
         self._pixels_left = sum(block.pixels for block in self._waiting)
         self._suspects: collections.deque[Block] = collections.deque()
         self._strikes: collections.Counter[str] = collections.Counter()
-        self._hands: set[_ActorLoad] = set()
+        self._loads: set[_ActorLoad] = set()
         self._answers: queue.SimpleQueue[tuple[_ActorLoad, Block | None, Future[Any]]]
         self._answers = queue.SimpleQueue()
         self._failed_starts = self._finished = 0
@@ -64,20 +64,20 @@ class Dispatcher:
         """Each block as it is finished. A suspect of several images comes back in pieces."""
         resized = -_RESIZE_SECONDS
         try:
-            while self._waiting or self._suspects or any(hand.blocks for hand in self._hands):
+            while self._waiting or self._suspects or any(load.blocks for load in self._loads):
                 if time.monotonic() - resized >= _RESIZE_SECONDS:
                     self._resize()
                     resized = time.monotonic()
                 with suppress(queue.Empty):
                     yield from self._hear(*self._answers.get(timeout=_RESIZE_SECONDS))
         finally:
-            for hand in list(self._hands):
-                self._dismiss(hand)
+            for load in list(self._loads):
+                self._dismiss(load)
 
     def _hear(
-        self, hand: _ActorLoad, block: Block | None, answer: Future[Any]
+        self, load: _ActorLoad, block: Block | None, answer: Future[Any]
     ) -> Iterator[tuple[Block, Receipt]]:
-        if hand not in self._hands:
+        if load not in self._loads:
             return
         try:
             receipt = answer.result()
@@ -90,57 +90,57 @@ class Dispatcher:
                 f"A worker failed ({cause}). The same command goes on from the finished blocks."
             ) from error
         except (RayActorError, OutOfMemoryError) as error:
-            self._bury(hand, error)
+            self._bury(load, error)
             return
         if block:
-            del hand.blocks[block.key]
+            del load.blocks[block.key]
             self._pixels_left -= block.pixels
             self._finished += 1
         else:
-            hand.ready, self._failed_starts = True, 0
-            self.most_workers = max(self.most_workers, sum(each.ready for each in self._hands))
-        self._feed(hand)
+            load.ready, self._failed_starts = True, 0
+            self.most_workers = max(self.most_workers, sum(each.ready for each in self._loads))
+        self._feed(load)
         if block:
             yield block, receipt
 
-    def _feed(self, hand: _ActorLoad) -> None:
-        if not hand.blocks:
-            hand.on_trial = bool(self._suspects)
+    def _feed(self, load: _ActorLoad) -> None:
+        if not load.blocks:
+            load.on_trial = bool(self._suspects)
             if source := self._suspects or self._waiting:
-                self._give(hand, source.popleft())
+                self._give(load, source.popleft())
         # The last blocks are kept for whichever actor is free first.
         while (
-            not hand.on_trial
-            and len(hand.blocks) < self._fleet.depth
-            and len(self._waiting) >= len(self._hands) * max(len(hand.blocks), 1)
+            not load.on_trial
+            and len(load.blocks) < self._fleet.depth
+            and len(self._waiting) >= len(self._loads) * max(len(load.blocks), 1)
         ):
-            self._give(hand, self._waiting.popleft())
-        if not hand.blocks:
-            self._dismiss(hand)
+            self._give(load, self._waiting.popleft())
+        if not load.blocks:
+            self._dismiss(load)
 
-    def _give(self, hand: _ActorLoad, block: Block) -> None:
-        hand.blocks[block.key] = block
-        self._await(hand, block, hand.actor.count.remote(block))
+    def _give(self, load: _ActorLoad, block: Block) -> None:
+        load.blocks[block.key] = block
+        self._await(load, block, load.actor.count.remote(block))
 
-    def _await(self, hand: _ActorLoad, block: Block | None, call: Any) -> None:
+    def _await(self, load: _ActorLoad, block: Block | None, call: Any) -> None:
         # The callback holds the call, or Ray would drop its result.
         call.future().add_done_callback(
-            lambda answer, _=call: self._answers.put((hand, block, answer))
+            lambda answer, _=call: self._answers.put((load, block, answer))
         )
 
-    def _bury(self, hand: _ActorLoad, error: Exception) -> None:
-        self._dismiss(hand)
+    def _bury(self, load: _ActorLoad, error: Exception) -> None:
+        self._dismiss(load)
         self.deaths += 1
         log.debug("A worker died: %s", error)
-        if not hand.ready:
+        if not load.ready:
             self._failed_starts += 1
-            if self._failed_starts >= _DEATHS_BEFORE_STARTING * (len(self._hands) + 1):
+            if self._failed_starts >= _DEATHS_BEFORE_STARTING * (len(self._loads) + 1):
                 cause = str(error).strip().splitlines()[-1]
                 raise BirdsurveyError(f"The Ray workers cannot start: {cause}") from error
-        elif hand.blocks:
+        elif load.blocks:
             log.info("A worker died. Its blocks will be counted again.")
-        blameless = not hand.on_trial or getattr(error, "preempted", False)
-        for block in hand.blocks.values():
+        blameless = not load.on_trial or getattr(error, "preempted", False)
+        for block in load.blocks.values():
             self._strikes[block.key] += not blameless
             if self._strikes[block.key] < CRASHES_ALONE:
                 self._suspects.extend(block.split())
@@ -161,17 +161,17 @@ class Dispatcher:
 
     def _resize(self) -> None:
         useful = len(self._waiting) + len(self._suspects)
-        useful += sum(bool(hand.blocks) for hand in self._hands)
+        useful += sum(bool(load.blocks) for load in self._loads)
         wanted = min(useful, self._fleet.wanted(self._pixels_left))
         # An actor that is still waiting for a node would make the cluster grow for nothing.
-        if len(self._hands) > max(wanted, self._fleet.capacity()):
-            for hand in [hand for hand in self._hands if not hand.ready][:1]:
-                self._dismiss(hand)
-        for _ in range(wanted - len(self._hands)):
-            hand = _ActorLoad(self._fleet.hire())
-            self._hands.add(hand)
-            self._await(hand, None, hand.actor.ready.remote(self._needed))
-        if any(hand.ready for hand in self._hands):
+        if len(self._loads) > max(wanted, self._fleet.capacity()):
+            for load in [load for load in self._loads if not load.ready][:1]:
+                self._dismiss(load)
+        for _ in range(wanted - len(self._loads)):
+            load = _ActorLoad(self._fleet.hire())
+            self._loads.add(load)
+            self._await(load, None, load.actor.ready.remote(self._needed))
+        if any(load.ready for load in self._loads):
             self._last_staffed, self._told_of_wait = time.monotonic(), False
         waited = time.monotonic() - self._last_staffed
         kind = "GPU" if self._fleet.gpu else "CPU"
@@ -183,6 +183,6 @@ class Dispatcher:
                 f"The cluster has lost all its {kind} nodes. Bring one back, and run this again."
             )
 
-    def _dismiss(self, hand: _ActorLoad) -> None:
-        self._hands.remove(hand)
-        self._fleet.dismiss(hand.actor)
+    def _dismiss(self, load: _ActorLoad) -> None:
+        self._loads.remove(load)
+        self._fleet.dismiss(load.actor)

@@ -6,6 +6,7 @@ from typing import Any
 import ray
 
 from birdsurvey.cluster import nodes
+from birdsurvey.cluster.internals import autoscales
 from birdsurvey.settings import Settings
 from birdsurvey.survey.worker import Network, Worker
 
@@ -24,7 +25,7 @@ class Fleet:
         self.depth = 3 if self.gpu else 2
         """How many blocks an actor holds, so that it never waits for the next."""
         self._cpus = 0.0 if self.gpu else nodes.cpus_each(settings.workers)
-        self._autoscales = nodes.autoscales()
+        self._autoscales = autoscales()
         self._arguments = ray.put(network), parts
 
     def capacity(self) -> int:

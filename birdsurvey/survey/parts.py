@@ -36,15 +36,15 @@ class PieceResult:
         return cls(Findings.join([]), shapely.Polygon(), np.empty(0, SAMPLE), status, str(error))
 
     @classmethod
-    def join(cls, outcomes: list["PieceResult"]) -> "PieceResult":
-        """The outcome of several scenes or pieces of one image. If any failed, all did."""
-        for outcome in outcomes:
-            if outcome.error or len(outcomes) == 1:
-                return outcome
+    def join(cls, results: list["PieceResult"]) -> "PieceResult":
+        """The result of several scenes or pieces of one image. If any failed, all did."""
+        for result in results:
+            if result.error or len(results) == 1:
+                return result
         return cls(
-            Findings.join([outcome.findings for outcome in outcomes]),
-            shapely.union_all([outcome.seen for outcome in outcomes]),
-            np.concatenate([np.empty(0, SAMPLE), *(outcome.samples for outcome in outcomes)]),
+            Findings.join([result.findings for result in results]),
+            shapely.union_all([result.seen for result in results]),
+            np.concatenate([np.empty(0, SAMPLE), *(result.samples for result in results)]),
         )
 
 
@@ -52,13 +52,13 @@ def part_path(folder: str, key: str) -> str:
     return storage.join(folder, f"{key}.part")
 
 
-def write_part(path: str, outcomes: list[PieceResult]) -> None:
-    """Store the outcomes of a block's pieces: a line of JSON, then each one's arrays, raw."""
+def write_part(path: str, results: list[PieceResult]) -> None:
+    """Store the results of a block's pieces: a line of JSON, then each one's arrays, raw."""
     header, arrays = [], []
-    for outcome in outcomes:
-        found, seen = outcome.findings, np.frombuffer(outcome.seen.wkb, np.uint8)
-        own = [found.cells, found.peaks, found.density, outcome.samples, seen]
-        header.append([outcome.status, outcome.error, list(map(len, own))])
+    for result in results:
+        found, seen = result.findings, np.frombuffer(result.seen.wkb, np.uint8)
+        own = [found.cells, found.peaks, found.density, result.samples, seen]
+        header.append([result.status, result.error, list(map(len, own))])
         arrays += [array.tobytes() for array in own]
     storage.write(path, b"".join([json.dumps(header).encode(), b"\n", *arrays]))
 
@@ -69,14 +69,12 @@ def read_parts(paths: list[str]) -> list[list[PieceResult]]:
 
 
 def _read_part(path: str) -> list[PieceResult]:
-    file, outcomes = io.BytesIO(storage.read(path)), []
+    file, results = io.BytesIO(storage.read(path)), []
     for status, error, lengths in json.loads(file.readline()):
         cells, peaks, density, samples, seen = (
             np.frombuffer(file.read(length * kind.itemsize), kind, length)
             for kind, length in zip(LAYOUT, lengths, strict=True)
         )
         ground = shapely.from_wkb(seen.tobytes())
-        outcomes.append(
-            PieceResult(Findings(cells, peaks, density), ground, samples, status, error)
-        )
-    return outcomes
+        results.append(PieceResult(Findings(cells, peaks, density), ground, samples, status, error))
+    return results

@@ -114,12 +114,12 @@ class Worker:
         """Count a block and store its part."""
         receipt = Receipt()
         firsts = self._count_pieces(block.pieces, receipt)
-        outcomes = [
+        results = [
             first if isinstance(first, PieceResult) else self._count_again(piece, receipt)
             for piece, first in zip(block.pieces, firsts, strict=True)
         ]
         started, path = time.perf_counter(), part_path(self._parts, block.key)
-        retried(partial(write_part, path, outcomes), path, receipt.note_retry)
+        retried(partial(write_part, path, results), path, receipt.note_retry)
         receipt.seconds["write_parts"] = time.perf_counter() - started
         return receipt
 
@@ -136,23 +136,23 @@ class Worker:
         return counter, device
 
     def _count_again(self, piece: Piece, receipt: Receipt) -> PieceResult:
-        """The outcome of a piece whose first read failed: the fault may have been a passing one."""
+        """The result of a piece whose first read failed: the fault may have been a passing one."""
 
         def attempt() -> PieceResult:
-            (outcome,) = self._count_pieces([piece], receipt)
-            if isinstance(outcome, BirdsurveyError):
-                raise outcome
-            return outcome
+            (result,) = self._count_pieces([piece], receipt)
+            if isinstance(result, BirdsurveyError):
+                raise result
+            return result
 
         try:
-            outcome = reading(attempt, piece.image.source, receipt.note_retry)
+            result = reading(attempt, piece.image.source, receipt.note_retry)
         except UnusableError as error:
             return PieceResult.uncounted("unusable", error)
         except ImageError as error:
             receipt.failures[piece.image.name] = str(error)
             return PieceResult.uncounted("failed", error)
         receipt.note_retry()
-        return outcome
+        return result
 
     def _count_pieces(
         self, pieces: Sequence[Piece], receipt: Receipt
@@ -186,9 +186,9 @@ class Worker:
                         pixels = 0
         if batch:
             flush()
-        outcomes = [errors.get(index) or PieceResult.join(each) for index, each in enumerate(found)]
-        receipt.pixels += sum(round(o.seen.area) for o in outcomes if isinstance(o, PieceResult))
-        return outcomes
+        results = [errors.get(index) or PieceResult.join(each) for index, each in enumerate(found)]
+        receipt.pixels += sum(round(o.seen.area) for o in results if isinstance(o, PieceResult))
+        return results
 
     def _read_ahead(
         self, pieces: Sequence[Piece], failed: Callable[[int], bool]

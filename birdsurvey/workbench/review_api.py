@@ -159,7 +159,9 @@ def _choices(survey: Survey) -> list[Choice]:
 
 
 @contextmanager
-def open_desk(result: storage.PathLike, observer: str, moved_to: str | None) -> Iterator[ReviewApi]:
+def open_review(
+    result: storage.PathLike, observer: str, moved_to: str | None
+) -> Iterator[ReviewApi]:
     """Holds the result against a count or a second review, and publishes at both ends."""
     folder = ResultFolder(open_survey(result).path)
     with ExitStack() as stack:

@@ -43,7 +43,7 @@ class _Answered(_Asked):
 
 class Server:
     def __init__(self, api: ReviewApi) -> None:
-        self._desk = api
+        self._api = api
         # The address holds a secret, which keeps out the other users of this machine.
         self._root = f"/{secrets.token_urlsafe(16)}/"
         self._reviewing, self._reading, self._publishing = map(ThreadPoolExecutor, (1, 1, 1))
@@ -108,21 +108,21 @@ class Server:
 
     async def _queue(self, request: web.Request) -> web.Response:
         asked = _Asked.model_validate(dict(request.query))
-        return web.json_response(await self._review(self._desk.opening, asked.focus))
+        return web.json_response(await self._review(self._api.opening, asked.focus))
 
     async def _progress(self, request: web.Request) -> web.Response:
         asked = _Asked.model_validate(dict(request.query))
-        progress = await self._review(self._desk.progress, asked.focus, asked.precision)
+        progress = await self._review(self._api.progress, asked.focus, asked.precision)
         return web.json_response(progress)
 
     async def _picture(self, request: web.Request) -> web.Response:
         plot = int(request.match_info["plot"])
-        picture = await _run(self._reading, self._desk.picture, plot)
+        picture = await _run(self._reading, self._api.picture, plot)
         return web.Response(body=picture, content_type="image/jpeg")
 
     async def _answer(self, request: web.Request) -> web.Response:
         given = _Answered.model_validate_json(await request.read())
-        coming = await self._review(self._desk.answer, given.plot, given.marks, given.focus)
+        coming = await self._review(self._api.answer, given.plot, given.marks, given.focus)
         self._changed.set()
         return web.json_response(coming)
 
@@ -136,7 +136,7 @@ class Server:
             await asyncio.sleep(_PUBLISH_SECONDS)
             self._changed.clear()
             try:
-                await _run(self._publishing, self._desk.publish)
+                await _run(self._publishing, self._api.publish)
             except StorageError as error:
                 log.warning("The totals will be written later: %s", error)
                 self._changed.set()

@@ -228,7 +228,7 @@ def test_the_rendered_watcher_starts_and_waits_for_its_cluster(render, bucket, m
 
 def test_the_training_job_gets_its_arguments_whole(render, monkeypatch):
     entrypoint = render(EVERYTHING)["RayJob"]["spec"]["entrypoint"]
-    assert re.fullmatch(r"python -m birdsurvey\.service\.entry [\w+/=]+", entrypoint)
+    assert re.fullmatch(r"python -m birdsurvey\.cli\.entry [\w+/=]+", entrypoint)
     seen = []
 
     def training(data, out, options):

@@ -6,7 +6,7 @@ import tempfile
 import pytest
 import ray
 
-from birdsurvey.cluster import connection, nodes
+from birdsurvey.cluster import connection, internals, nodes
 from birdsurvey.errors import ClusterError
 from birdsurvey.settings import Settings
 from birdsurvey.survey.fleet import Fleet
@@ -18,6 +18,7 @@ from tests.servers import free_port, program, ray_home, running, wait_until
 def fleet(monkeypatch):
     def make(resources, autoscales=False, free=None, **options):
         monkeypatch.setattr(nodes, "autoscales", lambda: autoscales)
+        monkeypatch.setattr("birdsurvey.survey.fleet.autoscales", lambda: autoscales)
         monkeypatch.setattr(ray, "nodes", lambda: [{"Alive": True, "Resources": resources}])
         monkeypatch.setattr(ray, "available_resources", lambda: {"CPU": free})
         monkeypatch.setattr(ray, "put", lambda value: value)
@@ -55,7 +56,7 @@ def test_a_gpu_on_a_fixed_cluster_without_one_is_an_error(fleet):
     [("ours theirs", "ours theirs", True), ("ours theirs", "ours", False), ("ours", "", False)],
 )
 def test_a_refusal_does_not_stand_while_nodes_come_for_another_job(pending, refused, stands):
-    status = nodes.GetClusterStatusReply()
+    status = internals.find("status_reply")()
     for name in pending.split():
         status.cluster_resource_state.pending_gang_resource_requests.add(details=f"{name}:PACK")
     for name in refused.split():
@@ -64,7 +65,7 @@ def test_a_refusal_does_not_stand_while_nodes_come_for_another_job(pending, refu
     assert nodes._refused(status, "ours") == stands
 
 
-def test_a_real_autoscaler_brings_a_gpu_from_zero_and_refuses_what_it_cannot(tmp_path):
+def test_a_real_autoscaler_brings_a_gpu_from_zero_and_refuses_what_it_cannot(tmp_path, monkeypatch):
     port, head_id = free_port(), "f" * 51 + "00000"
     gpu_node = {"CPU": 1, "GPU": 1, "object_store_memory": 100_000_000}
     config = {
@@ -119,6 +120,12 @@ def test_a_real_autoscaler_brings_a_gpu_from_zero_and_refuses_what_it_cannot(tmp
             survey = count_dots(tmp_path / "a.tif", tmp_path / "out", tmp_path / "journal")
             with pytest.raises(ClusterError, match=r"needs 2 GPU.*cannot grow"):
                 count_dots(tmp_path / "a.tif", tmp_path / "other", workers=2)
+            # An autoscaler that died after it had reported: its last word stands for ever.
+            last_word = internals.autoscaler_status()
+            assert last_word.autoscaling_state.ListFields()
+            monkeypatch.setattr(nodes, "autoscaler_status", lambda: last_word)
+            monkeypatch.setattr(nodes, "_NEW_NODE_SECONDS", 1)
+            assert not nodes.grow_to("GPU", 2)
 
     assert places(survey) == truth
     assert [scene["gpu"] for scene in signatures(tmp_path / "journal")] == ["0"]

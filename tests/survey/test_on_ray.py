@@ -12,7 +12,7 @@ from ray.cluster_utils import Cluster
 
 import birdsurvey
 from birdsurvey import storage
-from birdsurvey.cluster import connection, spread
+from birdsurvey.cluster import connection, internals, spread
 from birdsurvey.survey import dispatch, job
 from tests.doubles import count_dots, dotted, places, signatures
 from tests.servers import wait_until
@@ -21,7 +21,7 @@ from tests.servers import wait_until
 @pytest.fixture(scope="module", autouse=True)
 def nodes(minio):
     """A head with two CPUs, and a node with two GPUs."""
-    with pytest.MonkeyPatch.context() as patch, connection.bare_nodes(logs=False):
+    with pytest.MonkeyPatch.context() as patch, internals.bare_nodes(logs=False):
         for name, value in minio.items():
             patch.setenv(name, value)
         watchful = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 200}

@@ -12,7 +12,7 @@ import simplejpeg
 from birdsurvey import open_survey
 from birdsurvey.errors import BirdsurveyError, UsageError
 from birdsurvey.imagery import Reader
-from birdsurvey.workbench.review_api import open_desk
+from birdsurvey.workbench.review_api import open_review
 from tests.imagery.fixtures import ground, save_photo, with_birds
 from tests.review.reviewing import call, colony, recount, serving
 
@@ -98,13 +98,13 @@ def test_a_result_under_review_is_held_against_a_recount_and_a_second_review(ser
         recount(served[0])
     with (
         pytest.raises(BirdsurveyError, match="being written"),
-        open_desk(served[0] / "out", "", None),
+        open_review(served[0] / "out", "", None),
     ):
         pass
 
 
 def test_a_folder_that_is_no_result_is_refused_and_left_alone(tmp_path):
-    with pytest.raises(UsageError, match="not a whole result"), open_desk(tmp_path, "", None):
+    with pytest.raises(UsageError, match="not a whole result"), open_review(tmp_path, "", None):
         pass
     assert not list(tmp_path.iterdir())
 
@@ -113,7 +113,7 @@ def test_a_file_that_cannot_be_read_by_windows_is_gone_down_once(tmp_path, monke
     save_photo(tmp_path / "in/colony.png", with_birds(ground(1500, 1100), 500)[0])
     result, rows, read = recount(tmp_path).path, [], Reader.read
     monkeypatch.setattr(Reader, "read", lambda self, at: rows.append(at.y) or read(self, at))
-    with open_desk(result, "tester", None) as api:
+    with open_review(result, "tester", None) as api:
         for plot in api.opening(0)["ahead"]:
             picture = simplejpeg.decode_jpeg(api.picture(plot["plot"])).astype(int)
             for x, y in np.subtract(

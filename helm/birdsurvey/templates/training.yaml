@@ -18,5 +18,5 @@ spec:
   # The operator submits it, so there is no submitter pod to secure.
   submissionMode: HTTPMode
   # The arguments are in base64, since Ray gives this line to a shell.
-  entrypoint: python -m birdsurvey.service.entry {{ $payload }}
+  entrypoint: python -m birdsurvey.cli.entry {{ $payload }}
 {{- end }}
