@@ -3,7 +3,7 @@
 import sys
 import time
 from datetime import timedelta
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -37,12 +37,15 @@ def train(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace MODEL.")] = False,
     ray: Annotated[str | None, option("local|ADDRESS", "A Ray cluster. Default: embedded.")] = None,
     workers: Annotated[int | None, option("N", "Default: one per GPU, or one.", min=1)] = None,
+    device: Annotated[
+        Literal["auto", "cpu", "cuda"], typer.Option(help="What the networks train on.")
+    ] = "auto",
 ) -> None:
     """Train a model on labelled images or a reviewed result, or adapt one to a new site."""
     from birdsurvey.training.train import Options, Training
 
     options = Options(
-        start, config, class_names(classes), checkpoints, resume, overwrite, ray, workers
+        start, config, class_names(classes), checkpoints, resume, overwrite, ray, workers, device
     )
     training = Training(data, out, options)
     scores = training.run(_Narrator(training.assignment.recipe.steps)).scores

@@ -24,7 +24,7 @@ from birdsurvey.detection.scene import (
     edge_reach_px,
 )
 from birdsurvey.geometry import Indices, Records
-from birdsurvey.models import fuzzy
+from birdsurvey.models import devices, fuzzy
 from birdsurvey.models.dam import MAP_PX
 from birdsurvey.models.file import ModelFile
 from birdsurvey.models.networks import Networks
@@ -63,7 +63,7 @@ class Counter:
             with self.engine.working():
                 return self._count(scenes)
         except (MemoryError, RuntimeError) as error:
-            if not _out_of_memory(error) or not (self.engine.shrink() or len(scenes) > 1):
+            if not devices.out_of_memory(error) or not (self.engine.shrink() or len(scenes) > 1):
                 raise
         half = len(scenes) // 2
         return self.count(scenes[:half]) + self.count(scenes[half:])
@@ -189,13 +189,6 @@ class Counter:
 
     def _look(self, look: NetworkPass, canvas: Canvas, cells: Indices) -> Tensor:
         return look.at(canvas, cells, self.engine)
-
-
-def _out_of_memory(error: Exception) -> bool:
-    # On a CPU, torch raises a plain RuntimeError.
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(
-        error
-    )
 
 
 def _size_px(maps: Tensor) -> NDArray[np.float32]:

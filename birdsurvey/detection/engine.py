@@ -11,6 +11,7 @@ from torch import Tensor
 
 from birdsurvey.detection.scene import QUAD_PX
 from birdsurvey.models.card import Card
+from birdsurvey.models.devices import make_repeatable
 from birdsurvey.models.networks import counting_type
 
 Batch = TypeVar("Batch")
@@ -21,6 +22,7 @@ class Engine:
 
     def __init__(self, card: Card, device: str, tile_px: int, threads: int = 1) -> None:
         self.device = torch.device(device)
+        make_repeatable(self.device)
         self.dtype = counting_type(card, self.device)
         # A CPU is fastest while a batch fits its cache, and a GPU when it is kept full.
         self.batch_px = tile_px**2 * 16 if self.device.type == "cuda" else tile_px**2 // 4

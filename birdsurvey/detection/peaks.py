@@ -8,6 +8,7 @@ from torch.nn import functional
 from birdsurvey.detection.scene import PEAK
 from birdsurvey.geometry import Records
 from birdsurvey.models.dam import MAP_PX
+from birdsurvey.models.devices import sums_by
 
 HAZE = 4e-5
 """Map pixels with less density belong to no peak. A bird of 80 px loses 1% of its mass to it."""
@@ -45,7 +46,7 @@ def find_peaks(maps: Tensor, bird_px: Tensor) -> tuple[Records, np.typing.NDArra
         [torch.ones_like(x), x, y, x * x, x * y, y * y, log_size[which, row, column]], 1
     )
     weighted = values * density[which, row, column, None]
-    sums = weighted.new_zeros(len(tops), 7).index_add_(0, peak, weighted)
+    sums = sums_by(weighted, peak, len(tops))
     score = sums.new_zeros(len(tops)).scatter_reduce_(0, peak, mask[which, row, column], "amax")
     table = torch.column_stack([tops // side**2, top_column, top_row, score, sums])
     return _described(table[sums[:, 0] >= LEAST_MASS].double().cpu().numpy())

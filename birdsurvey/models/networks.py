@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from birdsurvey.models import int8
+from birdsurvey.models import devices, int8
 from birdsurvey.models.card import Architecture, Card
 from birdsurvey.models.ccnn import Ccnn
 from birdsurvey.models.dam import Dam
@@ -61,7 +61,7 @@ class Networks(nn.Module):
 
 def counting_type(card: Card, device: torch.device) -> torch.dtype:
     """The fastest type that a model can count in on a device."""
-    if card.ranges and int8.runs_on(device):
+    if card.ranges and int8.runs_on(device) and devices.int8_works():
         return torch.uint8
     return half_precision(device) or torch.float32
 
@@ -70,7 +70,7 @@ def half_precision(device: torch.device) -> torch.dtype | None:
     """The 16-bit type that the hardware really has. An emulated one is slower than float32."""
     if device.type == "cuda":
         return torch.float16
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
+    return torch.bfloat16 if devices.cpu_has_bfloat16() else None
 
 
 def normalised(pixels: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:

@@ -37,6 +37,7 @@ def summary(survey: Survey) -> str:
             lines += [
                 "In a flight, the photos around one that failed count what they show of its ground."
             ]
+    lines += [f"It ran on the {at}" for at in record.work.devices if at.startswith("cpu (")]
     lines += ["", _effort(record), f"Report: {survey.path}/report.html", f"Result: {survey.path}"]
     return "\n".join(map(printable, lines))
 

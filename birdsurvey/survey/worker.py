@@ -54,14 +54,14 @@ class Network:
             import torch
 
             from birdsurvey.detection.counter import Counter
+            from birdsurvey.models import devices
 
         torch.set_num_threads(1)  # The worker's own threads fill the cores.
-        gpu = gpu and torch.cuda.is_available()
-        if self.needs_gpu and not gpu:
-            raise ClusterError(
-                "--device cuda: PyTorch finds no GPU that it can use. Install its CUDA build "
-                "and NVIDIA's driver, or leave --device out."
-            )
+        if (gpu or self.needs_gpu) and (trouble := devices.gpu_trouble()):
+            if self.needs_gpu:
+                raise ClusterError(f"--device cuda: {trouble}, or leave --device out.")
+            counter = Counter(self.model, self.method, "cpu", self.tile_px, threads)
+            return counter, f"cpu ({trouble}.)" if devices.has_nvidia_driver() else "cpu"
         if gpu:
             counter = Counter(self.model, self.method, "cuda", self.tile_px)
             return counter, torch.cuda.get_device_name()
@@ -131,7 +131,7 @@ class Worker:
 
     def _load(self, gpu: bool, threads: int) -> tuple[Counts, str]:
         counter, device = self._network.load(gpu, threads)
-        if device != "cpu":
+        if not device.startswith("cpu"):
             self._batch_pixels = GPU_BATCH_PIXELS
         return counter, device
 

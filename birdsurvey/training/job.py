@@ -20,6 +20,7 @@ from ray.util.queue import Queue
 from birdsurvey import storage
 from birdsurvey.cluster import connection, nodes
 from birdsurvey.errors import BirdsurveyError, StorageError, UsageError
+from birdsurvey.training.hardware import choose_workers
 from birdsurvey.training.loop import Report
 from birdsurvey.training.run import Assignment, Trained, WorkerContext, run
 
@@ -44,18 +45,24 @@ def run_name(checkpoints: str, digest: str, resume: bool) -> str:
 
 
 def train_on_ray(
-    assignment: Assignment, folder: str, address: str | None, workers: int | None, listen: Listener
+    assignment: Assignment,
+    folder: str,
+    address: str | None,
+    workers: int | None,
+    listen: Listener,
+    device: str = "auto",
 ) -> Trained:
     """Run a assignment on a cluster, with its checkpoints in `folder`."""
     filesystem, root = storage.arrow_filesystem(storage.parent(folder))
     for name in ("ray.train", "ray.train.v2"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with connection.connected(address, log_to_driver=False), _listening(listen) as (queue, endings):
-        scaling = _scaling(workers)
+        scaling, backend = choose_workers(device, workers, listen)
         trainer = ray.train.torch.TorchTrainer(
             _work,
             train_loop_config={"assignment": ray.put(assignment), "queue": queue},
             scaling_config=scaling,
+            torch_config=backend,
             run_config=ray.train.RunConfig(
                 name=storage.name(folder),
                 storage_path=root,
@@ -82,14 +89,6 @@ def train_on_ray(
     if isinstance(endings[0], BirdsurveyError):
         raise endings[0]
     return endings[0]
-
-
-def _scaling(workers: int | None) -> Any:
-    """One worker per GPU, or else one CPU worker, or as many as were asked for."""
-    gpu = nodes.uses_gpus("auto", workers)
-    workers = workers or (int(sum(nodes.sizes("GPU"))) if gpu else 1)
-    resources = {"CPU": 0, "GPU": 1} if gpu else {"CPU": nodes.cpus_each(workers)}
-    return ray.train.ScalingConfig(num_workers=workers, use_gpu=gpu, resources_per_worker=resources)
 
 
 @contextmanager

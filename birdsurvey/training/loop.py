@@ -11,7 +11,8 @@ from torch import Tensor, distributed, nn
 from torch.utils.data import DataLoader
 
 from birdsurvey.errors import BirdsurveyError
-from birdsurvey.models.networks import Networks, half_precision
+from birdsurvey.models.devices import trains_in_bfloat16
+from birdsurvey.models.networks import Networks
 from birdsurvey.training.crops import Batch, Crops
 from birdsurvey.training.losses import Objective
 from birdsurvey.training.pictures import Picture
@@ -74,7 +75,7 @@ class Learner:
         for batch in batches:
             torch.manual_seed(hash((recipe.seed, rank, self.step)) % 2**63)
             # bfloat16 has float32's range, so the loss needs no scaling.
-            with torch.autocast(device.type, torch.bfloat16, half_precision(device) is not None):
+            with torch.autocast(device.type, torch.bfloat16, trains_in_bfloat16(device)):
                 losses = objective(Batch(*(part.to(device, non_blocking=True) for part in batch)))
             values = torch.stack(list(losses.values()))
             self._descend(values.sum())

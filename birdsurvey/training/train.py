@@ -34,6 +34,7 @@ class Options:
     overwrite: bool = False
     ray: str | None = None
     workers: int | None = None
+    device: str = "auto"
 
 
 class Training:
@@ -71,7 +72,9 @@ class Training:
     def run(self, listen: Listener = lambda _: None) -> Trained:
         """Train, write the model, and remove the checkpoints unless the user chose their place."""
         options = self.options
-        trained = train_on_ray(self.assignment, self._folder, options.ray, options.workers, listen)
+        trained = train_on_ray(
+            self.assignment, self._folder, options.ray, options.workers, listen, options.device
+        )
         write_outputs(trained, self.out)
         for result, plots in self._plots.items() if trained.scores["kept"] == "after" else ():
             mark_used(result, plots)

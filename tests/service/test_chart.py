@@ -241,6 +241,18 @@ def test_the_training_job_gets_its_arguments_whole(render, monkeypatch):
     assert seen == [["s3://b/it's $(x)"], "s3://b/m.safetensors", "bundled"]
 
 
+@pytest.mark.parametrize("release", ["2027-survey", "2027.birdsurvey", "9" * 53, "a.b"])
+def test_any_release_gets_names_that_kuberay_takes(render, release):
+    objects = render(EVERYTHING, release=release)
+    for kind in ("RayCluster", "RayJob"):
+        assert re.fullmatch("[a-z][-a-z0-9]{0,45}[a-z0-9]", objects[kind]["metadata"]["name"])
+
+
+def test_the_cuda_image_looks_for_the_driver_where_gke_mounts_it():
+    stage = (ROOT / "Dockerfile").read_text().split("FROM base AS cuda")[1].split("FROM")[0]
+    assert "LD_LIBRARY_PATH=/usr/local/nvidia/lib64" in stage
+
+
 def test_the_rules_are_about_the_jobs_that_the_monitors_make(render):
     objects = render(EVERYTHING, "-n", "birds", release="a-very-long-name-for-one-release-of-this")
     job = objects["PodMonitor"]["spec"]["podMetricsEndpoints"][0]["relabelings"][0]["replacement"]

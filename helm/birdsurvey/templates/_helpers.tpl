@@ -1,6 +1,7 @@
-{{/* Short enough for the names that KubeRay and the training job derive from it. */}}
+{{/* A DNS-1035 name, as KubeRay demands, and short enough for the names derived from it. */}}
 {{- define "birdsurvey.name" -}}
 {{- $name := ternary .Release.Name (printf "%s-birdsurvey" .Release.Name) (contains "birdsurvey" .Release.Name) | replace "." "-" -}}
+{{- $name = ternary $name (printf "r-%s" $name) (regexMatch "^[a-z]" $name) -}}
 {{- if gt (len $name) 32 -}}
 {{ $name | trunc 25 | trimSuffix "-" }}-{{ .Release.Name | sha256sum | trunc 6 }}
 {{- else -}}
