@@ -200,7 +200,9 @@ def _checked(mark: Mark, image: Image) -> Mark:
             f"{mark.where}: the point {mark.x:g}, {mark.y:g} lies outside {image.name}, which is "
             f"{image.width} × {image.height} pixels. Give pixels from its top-left corner."
         )
-    if mark.size_px <= 0:
+    if mark.size_px == 0:  # A click in a tool that draws boxes.
+        return mark._replace(size_px=np.nan)
+    if mark.size_px < 0:
         raise UsageError(
             f"{mark.where}: the size is {mark.size_px:g}. Give pixels, or leave it out."
         )
