@@ -1,16 +1,18 @@
 """One job at a time in a result folder, on any disk or on S3.
 
-A claim is a numbered file that its job keeps rewriting. The highest number holds the folder.
-Taking over from a dead job means creating the next number, which only one newcomer can do.
+A claim is a file that its job keeps rewriting, under a name that no other job ever has. A newcomer
+writes its own and then looks for others, so of two that race, at least one sees the other and
+steps back. Both may, and then each tries again after a pause of random length.
 """
 
 import json
 import os
+import secrets
 import socket
 import threading
 import time
 import uuid
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import Self
 
 import psutil
@@ -21,6 +23,8 @@ from birdsurvey.errors import BirdsurveyError, StorageError
 BEAT_SECONDS = 3.0
 DEAD_SECONDS = 30.0
 _PREFIX = "claim-"
+_TRIES = 20
+_PAUSE_SECONDS = 0.1
 _LIVE: set[str] = set()
 """This process's claims. One that it failed to remove must not shut it out."""
 
@@ -37,6 +41,7 @@ class Claim:
         self.taken_over = False
         """Whether the last job here was killed."""
         self._folder = folder
+        self._dead: set[str] = set()
         self._over = threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
         started = psutil.Process().create_time()
@@ -44,50 +49,63 @@ class Claim:
         self._owner = {"host": socket.gethostname(), "pid": os.getpid(), "started": started}
 
     def __enter__(self) -> Self:
-        numbers = self._numbers()
-        number = max(numbers, default=0)
-        if number and (owner := _living_owner(self._path(number))):
-            raise self._busy(owner)
-        self.path = self._path(number + 1)
-        with ExitStack() as on_failure:
-            _LIVE.add(self._id)
-            on_failure.callback(_LIVE.discard, self._id)
-            if not storage.create(self.path, self._text()):
-                raise self._busy("another job")
-            on_failure.pop_all()
-        self.taken_over = bool(number)
+        _LIVE.add(self._id)
+        try:
+            self._take()
+        except BaseException:
+            self._give_up()
+            raise
         self._heart.start()
         with suppress(StorageError):
-            storage.delete([self._path(each) for each in numbers])
+            storage.delete(self._dead)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._over.set()
-        _LIVE.discard(self._id)
         self._heart.join(BEAT_SECONDS)
-        with suppress(StorageError):
-            storage.delete([self.path])
+        self._give_up()
 
     def confirm(self) -> None:
         """Raise BusyError if this job was taken for dead, as after a laptop's sleep."""
-        if not self._is_held():
-            raise self._busy("another job, which took over from this one")
+        for _ in range(_TRIES):
+            if (claims := self._claims()) == {self.path}:
+                return
+            if self.path not in claims:
+                break
+            time.sleep(_PAUSE_SECONDS)  # The loser of a race may not have stepped back yet.
+        raise self._busy("another job, which took over from this one")
 
-    def _is_held(self) -> bool:
-        return self._path(max(self._numbers(), default=0)) == self.path
+    def _take(self) -> None:
+        for _ in range(_TRIES):
+            for path in self._claims():
+                with suppress(storage.MissingError):
+                    if owner := _living_owner(path):
+                        raise self._busy(owner)
+                    self._dead.add(path)
+            self.path = storage.join(self._folder, f"{_PREFIX}{secrets.randbits(63)}")
+            storage.write(self.path, self._text())
+            if self._claims() == {self.path}:
+                self.taken_over = bool(self._dead)
+                return
+            storage.delete([self.path])
+            time.sleep(_PAUSE_SECONDS * secrets.randbelow(100) / 100)
+        raise self._busy("another job")
+
+    def _give_up(self) -> None:
+        _LIVE.discard(self._id)
+        with suppress(StorageError):
+            storage.delete([self.path] if self.path else [])
 
     def _beat(self) -> None:
         while not self._over.wait(BEAT_SECONDS):
             with suppress(StorageError):
-                if self._is_held() and not self._over.is_set():
+                if self._claims() == {self.path} and not self._over.is_set():
                     storage.write(self.path, self._text())
 
-    def _numbers(self) -> list[int]:
-        names = [storage.name(entry.path) for entry in storage.list_folder(self._folder)[0]]
-        return [int(name.removeprefix(_PREFIX)) for name in names if name.startswith(_PREFIX)]
-
-    def _path(self, number: int) -> str:
-        return storage.join(self._folder, f"{_PREFIX}{number}")
+    def _claims(self) -> set[str]:
+        """All but those that this job found dead."""
+        paths = {entry.path for entry in storage.list_folder(self._folder)[0]}
+        return {path for path in paths if storage.name(path).startswith(_PREFIX)} - self._dead
 
     def _text(self) -> bytes:
         return json.dumps(self._owner | {"id": self._id, "beat": uuid.uuid4().hex}).encode()
@@ -102,18 +120,17 @@ class Claim:
 def _living_owner(path: str) -> str | None:
     """Who holds a claim, unless it is dead. Machines' clocks are never compared."""
     deadline = time.monotonic() + DEAD_SECONDS
-    with suppress(storage.MissingError):
-        first = storage.read(path)
-        with suppress(ValueError):  # it is empty for a moment after it is created
-            owner = json.loads(first)
-            if owner["host"] == socket.gethostname():
-                ours = owner["pid"] == os.getpid()
-                alive = owner.get("id") in _LIVE if ours else _runs(owner["pid"], owner["started"])
-                return f"process {owner['pid']}" if alive else None
-        while time.monotonic() < deadline:
-            time.sleep(BEAT_SECONDS / 4)
-            if (latest := storage.read(path)) != first:
-                return f"a job on {json.loads(latest)['host']}"
+    first = storage.read(path)
+    with suppress(ValueError):
+        owner = json.loads(first)
+        if owner["host"] == socket.gethostname():
+            ours = owner["pid"] == os.getpid()
+            alive = owner.get("id") in _LIVE if ours else _runs(owner["pid"], owner["started"])
+            return f"process {owner['pid']}" if alive else None
+    while time.monotonic() < deadline:
+        time.sleep(BEAT_SECONDS / 4)
+        if (latest := storage.read(path)) != first:
+            return f"a job on {json.loads(latest)['host']}"
     return None
 
 

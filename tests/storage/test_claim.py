@@ -2,6 +2,10 @@ import json
 import socket
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -76,3 +80,57 @@ def test_a_claim_that_could_not_be_removed_does_not_shut_its_own_process_out(fol
     with Claim(folder) as third:
         third.confirm()
     assert list(storage.list_files(folder)) == []
+
+
+def test_a_job_that_starts_just_as_one_ends_does_not_oust_a_third(folder, monkeypatch):
+    with ExitStack() as first, ExitStack() as third:
+        first.enter_context(Claim(folder))
+        read, holders = storage.read, []
+
+        def late(path):
+            monkeypatch.setattr(storage, "read", read)
+            first.close()
+            try:
+                return read(path)
+            finally:
+                holders.append(third.enter_context(Claim(folder)))
+
+        monkeypatch.setattr(storage, "read", late)
+        with pytest.raises(BusyError), Claim(folder):
+            pass
+        holders[0].confirm()
+
+
+def test_a_job_that_wakes_does_not_take_a_later_claim_for_its_own(folder, monkeypatch):
+    monkeypatch.setattr(claim, "DEAD_SECONDS", 0.2)
+    monkeypatch.setattr(Claim, "_beat", lambda self: None)
+    with monkeypatch.context() as patch:
+        patch.setattr(socket, "gethostname", lambda: "asleep")
+        sleeper = Claim(folder)
+    with ExitStack() as asleep:
+        asleep.enter_context(sleeper)
+        with Claim(folder):
+            pass
+        with Claim(folder) as third:
+            with pytest.raises(BusyError, match="took over"):
+                sleeper.confirm()
+            asleep.close()
+            third.confirm()
+
+
+def test_of_many_that_race_one_holds_at_a_time(folder):
+    start, inside, company = threading.Barrier(6), [], []
+
+    def race(_):
+        for _ in range(8):
+            start.wait()
+            with suppress(BusyError), Claim(folder):
+                inside.append(1)
+                time.sleep(0.02)
+                company.append(len(inside))
+                inside.pop()
+
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(race, range(6)))
+    assert set(company) == {1}
+    assert len(company) >= 8
