@@ -151,7 +151,7 @@ def _without_repeats(files: list[ImageFile]) -> list[ImageFile]:
     for file in files:
         if _suffix(file.source) != ".vrt" or file.size > _MAX_VRT_BYTES:
             continue
-        members = _vrt_members(file.source) - {file.source}
+        members = vrt_members(file.source) - {file.source}
         if file.confined:
             if members and members <= by_source.keys():
                 del by_source[file.source]
@@ -162,7 +162,7 @@ def _without_repeats(files: list[ImageFile]) -> list[ImageFile]:
     return list(by_source.values())
 
 
-def _vrt_members(path: str) -> set[str]:
+def vrt_members(path: str) -> set[str]:
     from defusedxml import ElementTree
 
     try:
