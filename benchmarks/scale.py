@@ -21,8 +21,9 @@ from birdsurvey.imagery.image import Encoding
 from birdsurvey.imagery.io.colours import Colours
 from birdsurvey.settings import Settings
 from birdsurvey.survey.dispatch import Dispatcher
+from birdsurvey.survey.earlier import Earlier
 from birdsurvey.survey.job import Job
-from birdsurvey.survey.plan import Block, plan_blocks
+from birdsurvey.survey.plan import Block, Need, plan_blocks, quads_of
 from birdsurvey.survey.worker import Receipt
 
 app = typer.Typer(add_completion=False)
@@ -82,7 +83,8 @@ def feed(
         ImageFile(f"{n}", f"s3://season/{n}.tif", 1, "1") for n in range(round(terapixels * 58))
     ]
     images = [Image(file, 1 << 17, 1 << 17, tiles) for file in files]
-    blocks = plan_blocks(images, [None] * len(images), {})
+    needs = [Need(image, image.name, quads_of(image)) for image in images]
+    blocks = plan_blocks(needs, len(images) << 34)
     with connection.connected("local", log_to_driver=False):
         dispatcher = Dispatcher(SleepingFleet(gpus, processes, rate_mp_s * 1e6), blocks, [])
         started, cpu = time.perf_counter(), time.process_time()
@@ -104,9 +106,10 @@ def plan(folder: str, images: int = 100_000) -> None:
         list(threads.map(lambda path: storage.write(path, photo.getvalue()), paths))
     started, cpu = time.perf_counter(), time.process_time()
     with Spread(None) as spread:
-        _, _, blocks = Job([folder], f"{folder}-result", Settings()).plan(spread)
+        layout, _ = Job([folder], f"{folder}-result", Settings()).plan(spread)
+        ids, _ = Earlier(f"{folder}-result").identify(layout.images, spread)
     seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
-    print(f"{sum(len(block.pieces) for block in blocks):,} images in {len(blocks):,} blocks")
+    print(f"{len(ids):,} images")
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
     print(f"{seconds:.0f} s; the driver took {cpu:.0f} s of CPU and {peak_mb:.0f} MB")
 

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 from birdsurvey.errors import BirdsurveyError, StorageError, UsageError
 
 if TYPE_CHECKING:
-    from birdsurvey.results.survey import Survey, open_survey
+    from birdsurvey.results.survey import Survey
+    from birdsurvey.review.current import open_survey
     from birdsurvey.survey.job import count
 
 __all__ = ["BirdsurveyError", "StorageError", "Survey", "UsageError", "count", "open_survey"]
 
 # Loaded on first use, since every command imports this package, `--help` included.
-_HOMES = {"count": "survey.job", "open_survey": "results.survey", "Survey": "results.survey"}
+_HOMES = {"count": "survey.job", "open_survey": "review.current", "Survey": "results.survey"}
 
 
 def __getattr__(name: str) -> Any:

@@ -47,6 +47,16 @@ class Counting(Parsed):
     target: str = option(
         "birds", "What is being counted, in your own words.", "NAME", min_length=1, max_length=200
     )
+    threshold: float | None = option(
+        None,
+        "The least score of a bird. Lower finds more. Default: the model's.",
+        "0..1",
+        ge=0,
+        le=1,
+    )
+    area_name: str | None = option(
+        None, "The column that names each polygon. Default: name, or the first.", "COLUMN"
+    )
     method: Literal["both", "dam", "accnn"] = option("both", "Which networks count.")
     bird_size: str | None = option(
         None, "The birds' size, such as 45cm or 20px. Default: estimated.", "SIZE"
@@ -128,7 +138,9 @@ class Settings(Counting):
         None, "How many Ray actors count. Default: one per GPU, or enough for the CPUs.", "N", gt=0
     )
     device: Literal["auto", "cpu", "cuda"] = option("auto", "What the networks run on.")
-    overwrite: bool = option(False, "Replace a different survey at RESULT. A review is kept.")
+    overwrite: bool = option(
+        False, "Replace a different survey at RESULT. People's marks are kept."
+    )
     confined: bool = option(
         False, "Follow no VRT or sidecar out of the inputs. For files from strangers."
     )

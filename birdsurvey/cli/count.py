@@ -18,15 +18,25 @@ Inputs = Annotated[
 Out = Annotated[
     str, typer.Option("--out", metavar="RESULT", help="The result's folder, local or on S3.")
 ]
+OutOrHere = Annotated[
+    str | None,
+    typer.Option(
+        "--out",
+        metavar="RESULT",
+        help="The result's folder, local or on S3. Default: one here, named after the input.",
+    ),
+]
 SOME_FAILED = 3
 
 
 @with_settings
-def count(inputs: Inputs, out: Out, settings: Settings, as_json: AsJson = False) -> None:
+def count(
+    inputs: Inputs, settings: Settings, out: OutOrHere = None, as_json: AsJson = False
+) -> None:
     """Count the birds in images, and write a result. The same command resumes a stopped count."""
     with uncollected():
         from birdsurvey.results.summary import summary
-        from birdsurvey.survey.job import Job
+        from birdsurvey.survey.job import run
         from birdsurvey.terminal import pixel_progress
 
     # Python's last collection, over all of torch, takes longer than counting a photo.
@@ -34,7 +44,7 @@ def count(inputs: Inputs, out: Out, settings: Settings, as_json: AsJson = False)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with pixel_progress() as progress:
-            survey = Job(inputs, out, settings).run(progress)
+            survey = run(inputs, out, settings, progress)
     except KeyboardInterrupt:
         print("Stopped. Run the same command to go on from here.", file=sys.stderr)
         raise

@@ -21,7 +21,7 @@ To = Annotated[
 def export(result: Result, to: To, settings: Options) -> None:
     """Write a result for a GIS, a spreadsheet, DotDotGoose or GBIF."""
     from birdsurvey.results.exports import write
-    from birdsurvey.results.survey import open_survey
+    from birdsurvey.review.current import open_survey
 
     survey = open_survey(result)
     if to.lower().endswith(".zip") and not settings.species and sys.stdin.isatty():

@@ -1,6 +1,5 @@
 """What is known of an image without its pixels."""
 
-import hashlib
 import math
 import posixpath
 from dataclasses import dataclass
@@ -118,12 +117,6 @@ class Image:
     def gsd_m(self) -> float | None:
         """The side of a square as large as the middle pixel."""
         return math.sqrt(self.place.pixel_m2(*self.place.centre)) if self.place else None
-
-    @property
-    def fingerprint(self) -> str:
-        """Changes whenever the scenes that are read from this image might."""
-        facts = repr((self.source, self.version, self.encoding, self.oblique)).encode()
-        return hashlib.sha256(facts + (b"" if self.owned is None else self.owned.wkb)).hexdigest()
 
     def area_m2(self, shape: Geometry) -> float | None:
         """The ground area of a shape in this image's pixels."""

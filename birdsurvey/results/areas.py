@@ -1,11 +1,15 @@
 """The rows of `areas.parquet`: the user's polygons and columns, with their totals."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from birdsurvey.results.geoparquet import GEOMETRY_COLUMNS, geo_schema, geo_table
+from birdsurvey.errors import UsageError
+from birdsurvey.imagery import Polygons
+from birdsurvey.results.geoparquet import GEOMETRY_COLUMNS, geo_schema, geo_table, with_columns
 
 _OURS = pa.schema(
     [
@@ -15,12 +19,15 @@ _OURS = pa.schema(
         ("area_index", pa.int64()),
         ("seen_m2", pa.float64()),
         ("aligned", pa.bool_()),
+        ("model_count", pa.int64()),
+        ("area_name", pa.string()),
     ]
 )
 
 
-def area_table(polygons: Any, totals: Any) -> pa.Table:
-    """One row per row of `totals`, whose column `area` is a position in the frame `polygons`."""
+def area_table(areas: Polygons, totals: Any, named_by: str | None) -> pa.Table:
+    """One row per row of `totals`, whose column `area` is a position among the polygons."""
+    polygons = areas.table
     index = totals["area"].to_numpy(np.int64)
     theirs = polygons.drop(columns=polygons.geometry.name)
     names = _free_names([str(name) for name in theirs.columns])
@@ -32,11 +39,74 @@ def area_table(polygons: Any, totals: Any) -> pa.Table:
     ours = {name: totals[name] for name in ("group", "count", "coverage", "aligned")}
     ours |= {
         "area_index": index,
+        "model_count": totals["count"],
+        "area_name": np.array(names_from(areas, named_by), object)[index],
         "seen_m2": seen_m2,
         "birds_per_m2": totals["count"].astype(float) / seen_m2.where(seen_m2 > 0),
     }
     schema = geo_schema([*((name, column.type) for name, column in given.items()), *_OURS])
     return geo_table(schema, given | ours, polygons.geometry.to_numpy()[index])
+
+
+def with_counts(table: pa.Table, gains: Mapping[tuple[str, int], int]) -> pa.Table:
+    """The table with the model's counts changed by so much, for each group and `area_index`."""
+    if "area_name" not in _ours(table):  # birdsurvey 0.1 wrote it
+        names, theirs = area_names(table), table.column_names[: -len(_ours(table))]
+        renamed = table.rename_columns([*_free_names(theirs), *_ours(table)])
+        table = with_columns(
+            renamed.replace_schema_metadata(table.schema.metadata),
+            model_count=table["count"],
+            area_name=[names[index] for index in table["area_index"].to_pylist()],
+        )
+    keys = zip(table["group"].to_pylist(), table["area_index"].to_pylist(), strict=True)
+    counts = pc.add(table["model_count"], pa.array([gains.get(key, 0) for key in keys], pa.int64()))
+    seen_m2 = pc.if_else(pc.greater(table["seen_m2"], 0), table["seen_m2"], None)
+    return with_columns(table, count=counts, birds_per_m2=pc.divide(counts, seen_m2))
+
+
+def names_from(areas: Polygons, column: str | None) -> list[str]:
+    """What each polygon is called: its value in this column, where the user chose one."""
+    theirs = areas.table.drop(columns=areas.table.geometry.name)
+    columns = {str(name): name for name in theirs.columns}
+    chosen = _naming_column(list(columns), column)
+    if column and chosen is None:
+        raise UsageError(
+            f"--area-name {column}: {areas.name} has no such column. "
+            f"It has: {', '.join(columns) or 'none'}."
+        )
+    values = pa.nulls(len(theirs))
+    if chosen is not None:
+        values = pa.array(theirs[columns[chosen]], from_pandas=True)
+    prefix = "" if column else f"{chosen} "
+    return [_name(index, value, prefix) for index, value in enumerate(values.to_pylist())]
+
+
+def area_names(table: pa.Table) -> dict[int, str]:
+    """The name of each polygon of `areas.parquet`, by its `area_index`."""
+    indices = table["area_index"].to_pylist()
+    if "area_name" in _ours(table):
+        return dict(zip(indices, table["area_name"].to_pylist(), strict=True))
+    column = _naming_column(table.column_names[: -len(_ours(table))], None)
+    values = table[column].to_pylist() if column else [None] * len(indices)
+    return {at: _name(at, value, f"{column} ") for at, value in zip(indices, values, strict=True)}
+
+
+def _naming_column(columns: list[str], wanted: str | None) -> str | None:
+    """By default `name`, or else the first."""
+    alike = [name for name in columns if name.casefold() == (wanted or "name").strip().casefold()]
+    return wanted if wanted in alike else next(iter(alike if wanted else alike + columns), None)
+
+
+def _name(index: int, value: Any, prefix: str) -> str:
+    if value is None or not str(value).strip():
+        return f"area {index + 1}"
+    # A column of whole numbers with a gap in it is read as floats, and must match other years'.
+    whole = isinstance(value, float) and value.is_integer()
+    return value.strip() if isinstance(value, str) else f"{prefix}{int(value) if whole else value}"
+
+
+def _ours(table: pa.Table) -> list[str]:
+    return list(table.column_names[table.column_names.index("group") :])
 
 
 def _free_names(names: list[str]) -> list[str]:

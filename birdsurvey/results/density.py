@@ -8,9 +8,10 @@ import rasterio
 from numpy.typing import NDArray
 
 from birdsurvey import storage
-from birdsurvey.detection.scene import CELL_PX, DENSITY_PX
-from birdsurvey.geometry import Records
+from birdsurvey.detection.scene import DENSITY_PX
+from birdsurvey.geometry import Floats
 from birdsurvey.imagery import Image
+from birdsurvey.results.ground import Ground
 
 FOLDER = "density"
 MOST_PIXELS = 8 << 20
@@ -22,24 +23,19 @@ def density_name(image: str) -> str:
     return f"{FOLDER}/{image}.tif"
 
 
-def stitched(density: Records, width: int, height: int) -> tuple[NDArray[np.float32], int]:
-    """The cells' maps as one array, and the side of one of its pixels in the image's."""
+def binned(xy: Floats, width: int, height: int) -> tuple[NDArray[np.float32], int]:
+    """The birds in each square of a grid, and the side of a square in the image's pixels."""
     step = DENSITY_PX
     while math.ceil(width / step) * math.ceil(height / step) > MOST_PIXELS:
         step *= 2
     raster = np.zeros((math.ceil(height / step), math.ceil(width / step)), np.float32)
-    side = max(1, CELL_PX // step)
-    merged = CELL_PX // DENSITY_PX // side
-    maps = density["map"].reshape(-1, side, merged, side, merged).sum((2, 4))
-    # A cell on the image's edge reaches past the raster. Whatever lies there goes to its last row.
-    rows = np.minimum(density["y"][:, None] // step + np.arange(side), raster.shape[0] - 1)
-    columns = np.minimum(density["x"][:, None] // step + np.arange(side), raster.shape[1] - 1)
-    np.add.at(raster, (rows[:, :, None], columns[:, None, :]), maps)
+    squares = (xy[:, ::-1] // step).astype(np.int64).clip(0, np.subtract(raster.shape, 1))
+    np.add.at(raster, tuple(squares.T), 1)
     return raster, step
 
 
-def write_density(result: str, image: Image, density: Records) -> None:
-    raster, step = stitched(density, image.width, image.height)
+def write_density(result: str, image: Image | Ground, xy: Floats) -> None:
+    raster, step = binned(xy, image.width, image.height)
     place = image.place if image.place and image.place.affine else None
     a, b, c, d, e, f = (place.affine if place else rasterio.Affine.identity())[:6]
     profile = {

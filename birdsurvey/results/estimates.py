@@ -27,5 +27,12 @@ class Estimate(TypedDict):
     interval: str
 
 
+def is_in_full(total: Mapping[str, Any] | None) -> bool:
+    """Whether people counted all of the ground. A sample's interval always has some width."""
+    return bool(total and total.get("low") is not None and total["low"] == total["high"])
+
+
 def in_words(total: Mapping[str, Any]) -> str:
+    if is_in_full(total):
+        return "{estimate:,.0f} (counted in full)".format_map(total)
     return "{estimate:,.0f} ({low:,.0f} to {high:,.0f})".format_map(total)

@@ -14,9 +14,10 @@ from birdsurvey.results.record import RECORD, Record
 
 WORK = ".birdsurvey"
 """The folder of an unfinished count."""
-_TABLES = ("images", "cells", "birds", "areas", "series", "ground")
-FILES = (*(f"{table}.parquet" for table in _TABLES), "report.html")
-"""What a count writes beside the record and the rasters. A review's files are not among them."""
+CANDIDATES = "candidates"
+_TABLES = ("images", "cells", "birds", "areas", "series", "ground", "totals", "model_birds")
+FILES = (*(f"{table}.parquet" for table in _TABLES), "report.html", "figures.json")
+"""What a count writes beside the record and the rasters. People's marks are not among them."""
 
 
 class DifferentSurveyError(UsageError):
@@ -28,25 +29,6 @@ class ResultFolder:
         self.path = path
         self.work = storage.join(path, WORK)
         self._ledger = storage.join(self.work, "written.json")
-
-    def check(self, files: Sequence[ImageFile], fingerprint: str, overwrite: bool) -> Record | None:
-        """Refuse to count here if that would lose something. Returns the record, if up to date."""
-        record = Record.read(self.path)
-        if overwrite:
-            return None
-        if record is None:
-            self._refuse_strangers(files)
-            return None
-        rows = read_table(self._file("images.parquet"), ["source", "version", "status"]).to_pylist()
-        before = {(row["source"], row["version"]) for row in rows if row["status"] != "failed"}
-        now = {(file.source, file.version) for file in files}
-        if record.fingerprint != fingerprint or not before <= now:
-            cause = "other settings or another model" if before <= now else "other images"
-            raise DifferentSurveyError(
-                f"{self.path}: this holds a different survey, counted with {cause}. "
-                "Choose another --out, or add --overwrite to replace it."
-            )
-        return record if before == now and record.status == "complete" else None
 
     def clear(self, images: Iterable[str]) -> None:
         """Remove the old result, its record first, to make way for these images."""
@@ -72,7 +54,8 @@ class ResultFolder:
             with suppress(OSError):
                 Path(self.work).rmdir()
 
-    def _refuse_strangers(self, files: Sequence[ImageFile]) -> None:
+    def refuse_strangers(self, files: Sequence[ImageFile]) -> None:
+        """Where there is no result, no file of anybody else's may be replaced."""
         present = [*storage.list_folder(self.path)[0]]
         present += storage.list_files(self._file(density.FOLDER))
         needed = {*FILES, *(density.density_name(file.name) for file in files)} - self._written()

@@ -116,3 +116,18 @@ def write_table(path: str, table: pa.Table) -> None:
 def read_table(path: str, columns: list[str] | None = None) -> pa.Table:
     with storage.local_copy(path) as copy, pq.ParquetFile(copy) as file:
         return file.read(columns)
+
+
+def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
+    """The table with other values in some columns. One that it lacks goes before its geometry."""
+    for name, values in columns.items():
+        if name in table.column_names:
+            at = table.column_names.index(name)
+            table = table.set_column(at, table.field(at), _column(values))
+        else:
+            table = table.add_column(table.column_names.index("geometry"), name, _column(values))
+    return table
+
+
+def _column(values: Any) -> Any:
+    return values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values)

@@ -3,21 +3,20 @@
 A review needs both. They cannot be worked out again without placing a flight anew.
 """
 
-import collections
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import shapely
 
 from birdsurvey import storage
-from birdsurvey.geometry import Floats
 from birdsurvey.imagery import Image, Place, Polygons
 from birdsurvey.imagery.areas.bounds import Overlay
+from birdsurvey.results.aliases import provisional_id
 from birdsurvey.results.geoparquet import read_table, write_table
+from birdsurvey.results.tables import Owner
 
 GROUND = "ground.parquet"
 _SCHEMA = pa.schema(
@@ -33,10 +32,11 @@ _SCHEMA = pa.schema(
 )
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Ground:
     """One counted image."""
 
+    id: str
     name: str
     group: str
     source: str
@@ -48,6 +48,20 @@ class Ground:
     place: Place | None = None
     areas: dict[int, Any] = field(default_factory=dict)
     """The user's polygons, by `area_index`."""
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.id, self.name, self.group, self.place)
+
+    @cached_property
+    def in_areas(self) -> Any:
+        """The ground that is in any of the polygons."""
+        return shapely.union_all([shapely.Polygon(), *self.areas.values()])
+
+    @cached_property
+    def on_earth(self) -> Any:
+        """The counted ground in longitude and latitude, or None."""
+        return self.place and self.place.geometry_to_lonlat(self.seen)
 
 
 def write_ground(
@@ -78,7 +92,7 @@ def write_ground(
 def read_ground(result: str) -> list[Ground]:
     """The counted images, in order of name."""
     facts = ["image", "group", "source", "version", "width", "height"]
-    images = read_table(storage.join(result, "images.parquet"), facts).to_pylist()
+    images = read_table(storage.join(result, "images.parquet"), [*facts, "image_id"]).to_pylist()
     by_name = {image["image"]: image for image in images}
     grounds = []
     for row in read_table(storage.join(result, GROUND)).to_pylist():
@@ -89,18 +103,8 @@ def read_ground(result: str) -> list[Ground]:
         areas = dict(zip(row["area_indices"], map(shapely.from_wkb, row["areas_wkb"]), strict=True))
         seen = shapely.from_wkb(row["seen_wkb"])
         image["name"] = image.pop("image")
+        image["id"] = image.pop("image_id", None) or provisional_id(image["name"], image["version"])
         grounds.append(
             Ground(**image, orientation=row["orientation"], seen=seen, place=place, areas=areas)
         )
     return sorted(grounds, key=lambda ground: ground.name)
-
-
-def read_birds(result: str) -> dict[str, Floats]:
-    """The x and y of the birds of any image, by its name."""
-    table = read_table(storage.join(result, "birds.parquet"), ["image", "x", "y"])
-    names = pc.dictionary_encode(table["image"].combine_chunks())
-    owner = names.indices.to_numpy()
-    xy = np.column_stack([table[axis].to_numpy() for axis in "xy"])[np.argsort(owner, stable=True)]
-    parts = np.split(xy, np.cumsum(np.bincount(owner))[:-1])
-    found = zip(names.dictionary.to_pylist(), parts, strict=False)
-    return collections.defaultdict(lambda: xy[:0], found)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from birdsurvey.results.estimates import SAMPLING_ERROR, Estimate, in_words
+from birdsurvey.results.estimates import SAMPLING_ERROR, Estimate, in_words, is_in_full
 from birdsurvey.results.record import Record
 from birdsurvey.results.summary import many
 
@@ -32,7 +32,12 @@ def methods(record: Record, images: Sequence[dict[str, Any]]) -> str:
             "individuals, so we report each on its own."
         )
     elif counted:
-        sentences.append(f"The automatic count was {record.total:,}.")
+        sentences.append(f"The automatic count was {record.model_count:,}.")
+    if record.marked and record.marked.corrections:
+        outcome = f", which with any checked plots gave {record.total:,}"
+        sentences.append(
+            f"An observer corrected the points{outcome * (record.total_kind == 'birds')}."
+        )
     return " ".join(sentences + _review(record))
 
 
@@ -56,6 +61,10 @@ def _review(record: Record) -> list[str]:
     total: Estimate | None = next(filter(None, every), None)
     if total is None:
         return ["No estimate of its error has been made for this site."]
+    if is_in_full(record.estimate):
+        return [f"An observer counted all of the imagery in full: {total['estimate']:,.0f}."]
+    if all(is_in_full(each) for each in every if each):
+        return ["An observer counted some of the occasions in full."]
     plots = total["plots"] if record.estimate else sum(each["plots"] for each in every if each)
     sentences = [
         f"An observer checked {many(plots, 'small plot')}, drawn at random without replacement "

@@ -1,18 +1,27 @@
-"""A thin grid of pixels, kept while counting so that the report need not decode a mosaic again."""
+"""Small pictures, kept with the candidates so that the report need not decode a mosaic again."""
 
 import collections
 import math
+import struct
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import PIL.Image
+import shapely
+import simplejpeg
 
 from birdsurvey.detection.scene import Scene
-from birdsurvey.geometry import Records
+from birdsurvey.geometry import Records, Window
 from birdsurvey.imagery import Image
+from birdsurvey.imagery.masks import part, rasterize
+from birdsurvey.results.pictures import NO_DATA, jpeg
 
 SAMPLE = np.dtype([("x", "i4"), ("y", "i4"), ("rgb", "u1", (3,))])
 MOST_VIEWS = 6
 _SAMPLES_PER_VIEW = 1_500_000
+_QUALITY = 60
+_HEAD = struct.Struct("<5I")
 _QUICK_PIXELS = 4_000_000
 _QUICK_PHOTO_PIXELS = 64_000_000
 
@@ -42,21 +51,42 @@ def preview_steps(images: Sequence[Image]) -> dict[str, int]:
     }
 
 
-def sample(scene: Scene, step_px: int) -> Records:
-    """SAMPLE records of a scene's ground, on a grid fixed to the image. A step of 0 gives none."""
+def preview_of(scene: Scene, step_px: int) -> bytes:
+    """A scene's window and a small JPEG of it. Previews can be joined. A step of 0 gives none."""
     if not step_px:
-        return np.empty(0, SAMPLE)
+        return b""
     inside, extent = scene.inside, scene.extent
-    x = np.arange(inside.x + -inside.x % step_px, inside.x + inside.width, step_px)
-    y = np.arange(inside.y + -inside.y % step_px, inside.y + inside.height, step_px)
-    at = np.ix_(y - extent.y, x - extent.x)
-    samples = np.empty((len(y), len(x)), SAMPLE)
-    samples["x"], samples["y"], samples["rgb"] = x, y[:, None], scene.pixels[at]
-    kept = np.ones(samples.shape, bool)
-    for mask in (scene.valid, scene.wanted):
-        if mask is not None:
-            kept &= mask[at]
-    return samples[kept]
+    # Four samples to a pixel, since a smoother picture makes a much smaller file.
+    half = max(step_px // 2, 1)
+    rows, columns = part(inside, extent)
+    at = np.s_[rows.start : rows.stop : half, columns.start : columns.stop : half]
+    rgb = scene.pixels[at]
+    if scene.valid is not None:
+        rgb = np.where(scene.valid[at][..., None], rgb, np.array(NO_DATA, np.uint8))
+    size = math.ceil(inside.width / step_px), math.ceil(inside.height / step_px)
+    small = PIL.Image.fromarray(rgb).resize(size, PIL.Image.Resampling.BOX)
+    data = jpeg(np.asarray(small), _QUALITY)
+    return _HEAD.pack(inside.x, inside.y, inside.width, inside.height, len(data)) + data
+
+
+def samples_of(previews: bytes, step_px: int, seen: Any) -> Records:
+    """SAMPLE records of the ground that was counted, on a grid fixed to the image."""
+    found, at = [np.empty(0, SAMPLE)], 0
+    coarse = shapely.transform(seen, lambda xy: xy / (step_px or 1) + 0.5)
+    while step_px and at < len(previews):
+        left, top, width, height, length = _HEAD.unpack_from(previews, at)
+        at += _HEAD.size + length
+        x = np.arange(left + -left % step_px, left + width, step_px)
+        y = np.arange(top + -top % step_px, top + height, step_px)
+        if len(x) and len(y):
+            rgb = simplejpeg.decode_jpeg(previews[at - length : at])
+            samples = np.empty((len(y), len(x)), SAMPLE)
+            samples["x"], samples["y"] = x, y[:, None]
+            rows, columns = (y - top) * len(rgb) // height, (x - left) * len(rgb[0]) // width
+            samples["rgb"] = rgb[np.ix_(rows, columns)]
+            kept = rasterize(coarse, Window(x[0] // step_px, y[0] // step_px, len(x), len(y)))
+            found.append(samples.ravel() if kept is None else samples[kept])
+    return np.concatenate(found)
 
 
 def _pixels(view: Sequence[Image]) -> float:

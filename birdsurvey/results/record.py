@@ -4,7 +4,7 @@ import json
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
@@ -16,14 +16,23 @@ RECORD = "survey.json"
 class _Open(BaseModel):
     """Keeps the fields that a later release adds to this format."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", protected_namespaces=())
 
 
-class GroupTotal(_Open):
+class _Totalled(_Open):
+    @model_validator(mode="before")
+    @classmethod
+    def _with_model_count(cls, fields: Any) -> Any:
+        """Until people change it, and in birdsurvey 0.1, the total is the model's."""
+        return {"model_count": fields.get("total"), **fields} if type(fields) is dict else fields
+
+
+class GroupTotal(_Totalled):
     group: str
     kind: str
     total: int | None
     """Null where no image of the group could be counted."""
+    model_count: int | None = None
     estimate: Any = None
     images: int
     overlap: float
@@ -48,11 +57,23 @@ class ImageCounts(_Open):
     failed: int
 
 
+class Marked(_Open):
+    """What people have marked, all of which is in the result's numbers."""
+
+    plots: int = 0
+    corrections: int = 0
+    left_out: int = 0
+    """The plots and corrections that are kept, but lie wholly or partly on no counted ground."""
+    digest: str = ""
+
+
 class Work(_Open):
     """What the run that finished the result did. Resumed blocks add no pixels or seconds."""
 
     blocks: int = 0
     resumed_blocks: int = 0
+    reused_images: int = 0
+    """Those whose candidates were all there from an earlier count."""
     pixels: int = 0
     workers: int = 0
     devices: list[str] = []
@@ -63,13 +84,16 @@ class Work(_Open):
     """Summed over workers and threads."""
 
 
-class Record(_Open):
+class Record(_Totalled):
     format: int = FORMAT
     status: Literal["complete", "partial"]
     total: int
+    model_count: int = 0
     total_kind: Literal["birds", "sightings"]
     estimate: Any = None
     """For the whole survey, once it is reviewed."""
+    marked: Marked | None = None
+    """None in a result of birdsurvey 0.1, whose birds are the model's alone."""
     target: str
     groups: list[GroupTotal]
     images: ImageCounts

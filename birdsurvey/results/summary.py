@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-import pyarrow as pa
-
-from birdsurvey.results.estimates import SAMPLING_ERROR, in_words
+from birdsurvey.results.areas import area_names
+from birdsurvey.results.estimates import SAMPLING_ERROR, is_in_full
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.record import GroupTotal, Record
 from birdsurvey.results.survey import Survey
@@ -21,13 +20,14 @@ def summary(survey: Survey) -> str:
         lines += ["", "Peak of each day:", *_some(_peaks(survey), "series.parquet")]
     elif survey.has("areas"):
         lines += ["", "Areas:", *_some(_areas(survey), "areas.parquet")]
-    if record.estimate or any(group.estimate for group in record.groups):
-        lines += ["", SAMPLING_ERROR, *_unchecked_areas(survey)]
-    elif record.images.counted:
-        lines += [
-            "",
-            "This is the model's count. `birdsurvey review` checks it, and gives an interval.",
-        ]
+    closing = marks_in_words(record)
+    checked = list(filter(None, [record.estimate, *(group.estimate for group in record.groups)]))
+    if not all(map(is_in_full, checked)):
+        closing += [SAMPLING_ERROR, *_unchecked_areas(survey)]
+    elif record.images.counted and not record.estimate:
+        lead = "" if closing else "This is the model's count. "
+        closing.append(f"{lead}`birdsurvey review` checks it, and gives an interval.")
+    lines += ["", *closing] if closing else []
     if record.notes:
         lines += ["", *record.notes]
     if record.failures:
@@ -42,10 +42,26 @@ def summary(survey: Survey) -> str:
     return "\n".join(map(printable, lines))
 
 
+def marks_in_words(record: Record) -> list[str]:
+    """What people have changed, and what of that is in no number."""
+    marked, lines = record.marked, []
+    if marked and (marked.plots or marked.corrections):
+        made = [(marked.plots, "checked plot"), (marked.corrections, "correction")]
+        what = " and ".join(many(*each) for each in made if each[0])
+        lines.append(
+            f"With {what}, the count is {record.total:,}. "
+            f"The model alone counts {record.model_count:,}."
+        )
+    if marked and marked.left_out:
+        lines.append(
+            f"Marks from {marked.left_out:,} of those lie on images or ground outside this count. "
+            "They are kept, and count again when that ground does."
+        )
+    return lines
+
+
 def _totals(record: Record) -> list[str]:
-    groups = [
-        f"{group.group}: {_group(group)}{_checked(group.estimate)}" for group in record.groups
-    ]
+    groups = [f"{group.group}: {_group(group)}" for group in record.groups]
     if record.total_kind == "sightings":
         return [
             f"Counts of {record.target} in {many(len(groups), 'group')}:",
@@ -55,7 +71,7 @@ def _totals(record: Record) -> list[str]:
         ]
     if not record.images.counted:
         return ["No image shows anything that can be counted."]
-    total = f"{record.total:,} {record.target}{_checked(record.estimate)}"
+    total = _best(record.total, record.estimate, f" {record.target}")
     return [total, *_some(groups, "survey.json")]
 
 
@@ -65,11 +81,18 @@ def _group(group: GroupTotal) -> str:
         facts.append(f"{group.overlap:.0%} overlap, counted once")
     if group.seam_birds:
         facts.append(f"{group.seam_birds:,} within the placing error of a seam")
-    return f"{'not counted' if group.total is None else f'{group.total:,}'} ({'; '.join(facts)})"
+    total = "not counted" if group.total is None else _best(group.total, group.estimate)
+    return f"{total} ({'; '.join(facts)})"
 
 
-def _checked(total: Any) -> str:
-    return f"; checked: {in_words(total)}" if total and total["estimate"] is not None else ""
+def _best(count: int, checked: Any, of: str = "") -> str:
+    """The checked total leads where there is one."""
+    if not checked or checked["estimate"] is None:
+        return f"{count:,}{of}"
+    if is_in_full(checked):
+        return f"{checked['estimate']:,.0f}{of}, counted in full"
+    interval = "{low:,.0f} to {high:,.0f}".format_map(checked)
+    return f"{checked['estimate']:,.0f}{of}, checked ({interval}); {count:,} dots"
 
 
 def _areas(survey: Survey) -> list[str]:
@@ -79,9 +102,9 @@ def _areas(survey: Survey) -> list[str]:
     columns = ["area_index", "group", "count", "coverage", "estimate", "low", "high"]
     for row in table.select(columns).to_pylist():
         where = f", in {row['group']}" if row["group"] and len(survey.groups) > 1 else ""
-        count = "not seen" if row["count"] is None else f"{row['count']:,}"
+        count = "not seen" if row["count"] is None else _best(row["count"], row)
         part = f" ({row['coverage']:.0%} seen)" if 0 < (row["coverage"] or 0) < 0.995 else ""
-        lines.append(f"{names[row['area_index']]}{where}: {count}{part}{_checked(row)}")
+        lines.append(f"{names[row['area_index']]}{where}: {count}{part}")
     return lines
 
 
@@ -107,19 +130,6 @@ def _peaks(survey: Survey) -> list[str]:
         usable = f"{row['usable_frames']} of {many(row['frames'], 'frame')} usable"
         lines.append(f"{', '.join(str(each) for each in where if each)}: {peak} ({usable})")
     return lines
-
-
-def area_names(table: pa.Table) -> dict[int, Any]:
-    """Each polygon goes by the user's `name`, or else their first column, or else its number."""
-    theirs = table.column_names[: table.column_names.index("group")]
-    indices = table["area_index"].to_pylist()
-    column = next((name for name in theirs if name.lower() == "name"), theirs[0] if theirs else "")
-    values = table[column].to_pylist() if column else [None] * len(indices)
-    names = {index: f"area {index + 1}" for index in indices}
-    for index, value in zip(indices, values, strict=True):
-        if value is not None:
-            names[index] = value if isinstance(value, str) else f"{column} {value}"
-    return names
 
 
 def _effort(record: Record) -> str:

@@ -67,9 +67,17 @@ class Survey:
     @cached_property
     def series(self) -> "DataFrame | None":
         """None unless there are frames from a fixed camera."""
+        return self._plain("series")
+
+    @cached_property
+    def totals(self) -> "DataFrame | None":
+        """Every total in one long table. None in a result of birdsurvey 0.1."""
+        return self._plain("totals")
+
+    def _plain(self, name: str) -> "DataFrame | None":
         from birdsurvey.results.geoparquet import read_table
 
-        return read_table(self.table_path("series")).to_pandas() if self.has("series") else None
+        return read_table(self.table_path(name)).to_pandas() if self.has(name) else None
 
     def table_path(self, name: str) -> str:
         return storage.join(self.path, f"{name}.parquet")
@@ -86,7 +94,7 @@ class Survey:
 
 
 def open_survey(result: storage.PathLike) -> Survey:
-    """The result in a folder, local or on S3."""
+    """The result in a folder, local or on S3, as it was last written."""
     path = storage.absolute(result)
     if (record := Record.read(path)) is None:
         raise UsageError(

@@ -12,6 +12,7 @@ import shapely
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
 from birdsurvey.geometry import Window
+from birdsurvey.results.aliases import provisional_id, read_aliases
 from birdsurvey.results.geoparquet import geo_schema, geo_table, read_table, write_table
 
 PLOTS = "plots.parquet"
@@ -48,6 +49,7 @@ class Answer:
     observer: str
     checked_at: datetime
     used_for_training: bool
+    image_id: str
     geometry: Any
     later_columns: dict[str, Any] = field(default_factory=dict)
     """What the user, or a later release, has added to the table."""
@@ -64,7 +66,7 @@ class Answer:
 _NAMES = [each.name for each in fields(Answer)][:-2]
 _TYPES = {
     "plot x y width height depth round seed model_count count": pa.int64(),
-    "group image version design stratum focus model_sha256 observer": pa.string(),
+    "group image image_id version design stratum focus model_sha256 observer": pa.string(),
     "weight threshold probability bird_px": pa.float64(),
     "dots_shown used_for_training": pa.bool_(),
     "ground_wkb": pa.binary(),
@@ -81,6 +83,10 @@ def read_answers(result: str) -> list[Answer]:
         return []
     try:
         rows = read_table(path).drop_columns("bbox").to_pylist()
+        aliases = read_aliases(result)
+        for row in rows:
+            image_id = row.get("image_id") or provisional_id(row["image"], row["version"])
+            row["image_id"] = aliases.get(image_id, image_id)
         return [
             Answer(*map(row.pop, _NAMES), shapely.from_wkb(row.pop("geometry")), row)  # type: ignore[call-arg]
             for row in rows

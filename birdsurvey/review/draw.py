@@ -10,12 +10,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
 from birdsurvey import storage
 from birdsurvey.detection.scene import CELL_PX
 from birdsurvey.geometry import Indices, Records
+from birdsurvey.results.aliases import is_provisional
+from birdsurvey.results.birds import model_birds_path
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.ground import Ground, read_ground
 from birdsurvey.review.answers import Answer
@@ -30,10 +33,13 @@ class Counted:
     """What a count left: the ground of each image, and the model's birds in order of key."""
 
     def __init__(self, result: str) -> None:
-        self.grounds = read_ground(result)
-        self.position = {ground.name: index for index, ground in enumerate(self.grounds)}
-        cells = self._columns(result, "cells", "x y width height count_dam count_accnn")
-        birds = self._columns(result, "birds", "x y size_px")
+        # In an order that no renaming changes.
+        self.grounds = sorted(read_ground(result), key=lambda ground: describe_ground(ground)[0])
+        self.position = {ground.id: index for index, ground in enumerate(self.grounds)}
+        cells = self._columns(
+            storage.join(result, "cells.parquet"), "x y width height count_dam count_accnn"
+        )
+        birds = self._columns(model_birds_path(result), "x y size_px")
         keys = place_keys(birds["image"], birds["x"], birds["y"])
         order = np.argsort(keys, kind="stable")
         self.evidence = Evidence.of(cells, {name: each[order] for name, each in birds.items()})
@@ -47,9 +53,9 @@ class Counted:
         """The part of a plot whose birds are counted."""
         return self.grounds[plot["image"]].seen.intersection(boxes(plot))
 
-    def _columns(self, result: str, table: str, names: str) -> dict[str, Any]:
-        rows = read_table(storage.join(result, f"{table}.parquet"), ["image", *names.split()])
-        image = pc.index_in(rows["image"], pc.cast(list(self.position), "string"))
+    def _columns(self, path: str, names: str) -> dict[str, Any]:
+        rows = read_table(path, ["image", *names.split()])
+        image = pc.index_in(rows["image"], pa.array([at.name for at in self.grounds], "string"))
         return {"image": image.to_numpy(), **{n: rows[n].to_numpy() for n in names.split()}}
 
 
@@ -94,7 +100,8 @@ def boxes(plots: Any) -> Any:
 
 def describe_ground(ground: Ground) -> tuple[Any, ...]:
     """Facts that change when an image does, or the part of it that is counted."""
-    return ground.name, ground.version, round(ground.seen.area), ground.seen.envelope.wkt
+    image = (ground.name, ground.version) if is_provisional(ground.id) else (ground.id,)
+    return *image, round(ground.seen.area), ground.seen.envelope.wkt
 
 
 def _on_ground(counted: Counted, plots: Records) -> Records:
@@ -109,8 +116,7 @@ def _on_ground(counted: Counted, plots: Records) -> Records:
 
 def _still_known(counted: Counted, earlier: Sequence[Answer]) -> tuple[list[Answer], Records]:
     """The earlier answers that hold for all the ground that is now counted in their plots."""
-    versions = {(ground.name, ground.version) for ground in counted.grounds}
-    answers = [a for a in earlier[::-1] if a.count is not None and (a.image, a.version) in versions]
+    answers = [a for a in earlier[::-1] if a.count is not None and a.image_id in counted.position]
     plots = _as_plots(counted, answers)
     start, end = key_ranges(plots)
     kept = np.zeros(len(answers), bool)
@@ -124,7 +130,7 @@ def _still_known(counted: Counted, earlier: Sequence[Answer]) -> tuple[list[Answ
 
 def _as_plots(counted: Counted, answers: Sequence[Answer]) -> Records:
     plots = np.zeros(len(answers), PLOT)
-    plots["image"] = [counted.position[answer.image] for answer in answers]
+    plots["image"] = [counted.position[answer.image_id] for answer in answers]
     for name in ("x", "y", "width", "height", "depth"):
         plots[name] = [getattr(answer, name) for answer in answers]
     return plots

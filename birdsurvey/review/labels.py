@@ -11,10 +11,12 @@ from birdsurvey import storage
 from birdsurvey.errors import UsageError
 from birdsurvey.geometry import Floats, Window
 from birdsurvey.imagery import Image
+from birdsurvey.results.corrections import read_corrections
 from birdsurvey.results.ground import read_ground
 from birdsurvey.results.record import RECORD
 from birdsurvey.results.survey import open_survey
 from birdsurvey.review.answers import read_answers, write_answers
+from birdsurvey.review.marks import Marks
 from birdsurvey.review.sources import Sources
 
 
@@ -40,14 +42,16 @@ def checked_plots(result: storage.PathLike, moved_to: str | None = None) -> list
     survey = open_survey(result)
     settings = survey.record.settings
     sources = Sources(settings.get("bands"), bool(settings.get("confined")), moved_to)
-    grounds = {(ground.name, ground.version): ground for ground in read_ground(survey.path)}
+    answers = read_answers(survey.path)
+    every = Marks(read_ground(survey.path), answers, read_corrections(survey.path))
     images: dict[str, Image] = {}
     plots = []
-    for answer in read_answers(survey.path):
-        if answer.count is not None and (ground := grounds.get((answer.image, answer.version))):
+    for answer in answers:
+        if answer.count is not None and (ground := every.grounds.get(answer.image_id)):
             if ground.name not in images:
                 images[ground.name] = sources.image(ground)
-            marks = np.column_stack([answer.xy, np.full(answer.count, answer.bird_px or np.nan)])
+            xy = every.in_plot(answer)
+            marks = np.column_stack([xy, np.full(len(xy), answer.bird_px or np.nan)])
             checked = shapely.from_wkb(answer.ground_wkb)
             part = None if checked.area >= answer.width * answer.height else checked
             plots.append(CheckedPlot(answer.plot, images[ground.name], answer.window, marks, part))

@@ -1,50 +1,69 @@
-"""Putting a review's totals into its result."""
+"""Putting what people marked, and the checked totals, into a result."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 
 import pyarrow as pa
 
 from birdsurvey import storage
+from birdsurvey.results.corrections import standing
 from birdsurvey.results.estimates import Estimate
-from birdsurvey.results.geoparquet import read_table, write_table
-from birdsurvey.results.record import Record
+from birdsurvey.results.folder import ResultFolder
+from birdsurvey.results.geoparquet import read_table, with_columns, write_table
+from birdsurvey.results.long_tables import write_long_tables
+from birdsurvey.results.record import Marked, Record
 from birdsurvey.results.report import refresh_report
-from birdsurvey.review import scopes
-from birdsurvey.review.scopes import SURVEY, Name
+from birdsurvey.results.revision import revise
+from birdsurvey.results.survey import Survey, open_survey
+from birdsurvey.review.checked_totals import checked_totals
+from birdsurvey.review.current import marks_digest
+from birdsurvey.review.scopes import OUTSIDE, SURVEY, Name
 from birdsurvey.review.session import Review
+from birdsurvey.storage.claim import Claim
 
-ESTIMATES = "estimates.json"
-"""Each total by the digest of its ground, so that it outlives a recount with another model."""
+
+@contextmanager
+def holding(result: storage.PathLike) -> Iterator[tuple[Survey, Claim]]:
+    """A whole result, which no count, review or correction of anybody else's can change."""
+    folder = ResultFolder(open_survey(result).path)
+    with ExitStack() as stack:
+        stack.callback(folder.tidy)
+        claim = stack.enter_context(Claim(folder.work))
+        yield open_survey(folder.path), claim
+
+
+def republished(survey: Survey) -> Survey:
+    """The result with all that is now marked. The caller holds it."""
+    review = Review(survey.path, survey.record.model)
+    return Survey(survey.path, publish(review, survey.record, review.estimates()))
 
 
 def publish(review: Review, record: Record, fresh: Mapping[Name, Estimate]) -> Record:
-    """Write the totals into the areas, the report and `survey.json`."""
-    record = with_estimates(review, record, fresh)
+    """Write the tables, the rasters, the report and, last, `survey.json`."""
+    record = with_marks(review, record, fresh)
     refresh_report(review.result, record)
     record.write(review.result)
     return record
 
 
-def with_estimates(review: Review, record: Record, fresh: Mapping[Name, Estimate]) -> Record:
-    """The record with its totals, which `areas.parquet` gets too.
-
-    Until this round has an estimate for some ground, that of an earlier round stands.
-    """
-    path = storage.join(review.result, ESTIMATES)
-    stored = json.loads(storage.read(path)) if storage.stat(path) else {}
-    # What a deleted plots.parquet has left behind rests on nothing.
-    earlier_rounds = {answer.round for answer in review.answers} - {review.round.number}
-    stored = {key: total for key, total in stored.items() if total["round"] in earlier_rounds}
-    wanted = review.shapes if stored else fresh
-    keys = {name: scopes.identity(review.counted, review.shapes[name]) for name in wanted}
-    stored |= {keys[name]: total for name, total in fresh.items()}
-    storage.write(path, json.dumps(stored, indent=2).encode())
-    totals = {name: stored[key] for name, key in keys.items() if key in stored}
-
-    _write_areas(storage.join(review.result, "areas.parquet"), totals)
+def with_marks(review: Review, record: Record, fresh: Mapping[Name, Estimate]) -> Record:
+    """The record with its totals, which the tables and the rasters get too."""
+    result, grounds, marks = review.result, review.counted.grounds, review.marks
+    record = revise(result, record, grounds, marks.edits)
+    totals = checked_totals(review, fresh)
+    _write_areas(storage.join(result, "areas.parquet"), totals)
+    marked = Marked(
+        plots=len(review.answers),
+        corrections=len(standing(review.corrections)),
+        left_out=marks.left_out(),
+        digest=marks_digest(review.answers, len(review.corrections)),
+    )
     groups = [g.model_copy(update={"estimate": totals.get(Name(g.group))}) for g in record.groups]
-    return record.model_copy(update={"groups": groups, "estimate": totals.get(SURVEY)})
+    update = {"groups": groups, "estimate": totals.get(SURVEY), "marked": marked}
+    record = record.model_copy(update=update)
+    outside = {name.group or "": total for name, total in totals.items() if name.area == OUTSIDE}
+    write_long_tables(result, record, grounds, outside)
+    return record
 
 
 def _write_areas(path: str, totals: Mapping[Name, Estimate]) -> None:
@@ -52,7 +71,8 @@ def _write_areas(path: str, totals: Mapping[Name, Estimate]) -> None:
         table = read_table(path)
         rows = table.select(["group", "area_index"]).to_pylist()
         found = [totals.get(Name(row["group"], row["area_index"])) for row in rows]
-        for name in ("estimate", "low", "high"):
-            column = pa.array([total and total.get(name) for total in found], pa.float64())
-            table = table.set_column(table.column_names.index(name), name, column)
-        write_table(path, table)
+        columns = {
+            name: pa.array([total and total.get(name) for total in found], pa.float64())
+            for name in ("estimate", "low", "high")
+        }
+        write_table(path, with_columns(table, **columns))

@@ -2,13 +2,14 @@
 
 import collections
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 
+from birdsurvey.decision.ground import inside
 from birdsurvey.geometry import Floats, Indices
 from birdsurvey.review.answers import Answer
 from birdsurvey.review.draw import Counted, Round, boxes, describe_ground
@@ -22,17 +23,22 @@ class Name(NamedTuple):
 
 
 SURVEY = Name()
+OUTSIDE = -1
+"""The `area` of the ground that is in none of the polygons."""
 Shapes = dict[int, Any]
 """By the position of an image, a polygon in its pixels, or None for all of it."""
 
 
 def every_scope(counted: Counted) -> dict[Name, Shapes]:
     found: dict[Name, Shapes] = collections.defaultdict(dict)
+    any_areas = any(ground.areas for ground in counted.grounds)
     for index, ground in enumerate(counted.grounds):
         if not ground.seen.is_empty:
             found[SURVEY][index] = found[Name(ground.group)][index] = None
             for area, shape in ground.areas.items():
                 found[Name(ground.group, area)][index] = shape
+            if any_areas and not (rest := ground.seen - ground.in_areas).is_empty:
+                found[Name(ground.group, OUTSIDE)][index] = rest
     return dict(found)
 
 
@@ -43,6 +49,18 @@ def identity(counted: Counted, shapes: Shapes) -> str:
         for image, shape in shapes.items()
     ]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+
+def outline(counted: Counted, shapes: Shapes, aliases: Mapping[str, str] | None = None) -> str:
+    """The same, of the images and the polygons alone."""
+    ids = [(aliases or {}).get(counted.grounds[at].id, counted.grounds[at].id) for at in shapes]
+    drawn = [shapely.to_wkt(shape, 1) if shape else "" for shape in shapes.values()]
+    return hashlib.sha256(repr(sorted(zip(ids, drawn, strict=True))).encode()).hexdigest()[:32]
+
+
+def pixels(counted: Counted, shapes: Shapes) -> float:
+    """The size of the counted ground that holds a scope."""
+    return float(sum(counted.grounds[image].seen.area for image in shapes))
 
 
 @dataclass(frozen=True)
@@ -58,7 +76,9 @@ class Scope:
     shapes: Shapes
 
     @classmethod
-    def of(cls, counted: Counted, drawn: Round, shapes: Shapes) -> "Scope":
+    def of(
+        cls, counted: Counted, drawn: Round, shapes: Shapes, marks: Callable[[Answer], Floats]
+    ) -> "Scope":
         every = drawn.plots
         plots = np.flatnonzero(np.isin(every["image"], list(shapes)))
         signs, pixels = signs_of(every[plots]), every["pixels"][plots]
@@ -70,7 +90,7 @@ class Scope:
                 pixels[own] *= share
         plots, signs, pixels = plots[pixels > 0], signs[pixels > 0], pixels[pixels > 0]
         known = [
-            marks_in(answer, counted.grounds[image].seen, shapes[image])
+            marks_in(marks(answer), counted.grounds[image].seen, shapes[image])
             for answer, plot in zip(drawn.known, drawn.known_plots, strict=True)
             if (image := int(plot["image"])) in shapes
             and (shapes[image] is None or shapes[image].intersects(boxes(plot)))
@@ -79,23 +99,22 @@ class Scope:
         return cls(plots, signs, size, colony, sum(known), len(known), shapes)
 
 
-def marks_in(answer: Answer, *shapes: Any) -> int:
+def marks_in(xy: Floats, *shapes: Any) -> int:
     """The person's birds that lie in all of the shapes. None stands for everywhere."""
-    inside = np.ones(len(answer.marks), bool)
+    within = np.ones(len(xy), bool)
     for shape in shapes:
         if shape is not None:
-            inside &= shapely.intersects_xy(shape, answer.xy)
-    return int(inside.sum())
+            within &= inside(shape, xy)
+    return int(within.sum())
 
 
-def touched(counted: Counted, answers: Sequence[Answer]) -> set[Name]:
-    """The scopes in which any of these plots lies."""
+def touched(counted: Counted, checked: Iterable[tuple[str, Any]]) -> set[Name]:
+    """The scopes that may hold any of these shapes, each of which comes with its image's id."""
     names = set()
-    for answer in answers:
-        ground, plot = counted.grounds[counted.position[answer.image]], answer.window
-        box = shapely.box(*plot.bounds)
-        areas = np.array(list(ground.areas))[shapely.intersects(list(ground.areas.values()), box)]
-        names |= {SURVEY, Name(ground.group), *(Name(ground.group, a) for a in areas.tolist())}
+    for image, shape in checked:
+        ground = counted.grounds[counted.position[image]]
+        areas = np.array(list(ground.areas))[shapely.intersects(list(ground.areas.values()), shape)]
+        names |= {SURVEY, *(Name(ground.group, at) for at in (None, OUTSIDE, *areas.tolist()))}
     return names
 
 
@@ -105,7 +124,12 @@ def _inside(counted: Counted, image: int, plots: Any, shape: Any) -> tuple[Indic
     x, y = plots["x"], plots["y"]
     near = (x < right) & (x + plots["width"] > left) & (y < bottom) & (y + plots["height"] > top)
     share, outlines = np.zeros(len(plots)), boxes(plots[near])
-    share[near] = shapely.area(shapely.intersection(outlines, shape)) / shapely.area(outlines)
+    shapely.prepare(shape)
+    parts = shapely.covers(shape, outlines).astype(float)
+    # Clipping is many times as quick as intersecting, with a shape of many holes.
+    for at in np.flatnonzero(shapely.intersects(shape, outlines) & (parts == 0)):
+        parts[at] = shapely.clip_by_rect(shape, *outlines[at].bounds).area / outlines[at].area
+    share[near] = parts
     birds = np.concatenate([counted.evidence.birds[:0], *map(counted.birds_in, plots[share > 0])])
     birds = birds[shapely.intersects_xy(shape, birds["x"], birds["y"])]
     return points_in(plots, place_keys(image, birds["x"], birds["y"])), share

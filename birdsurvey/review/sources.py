@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
 from birdsurvey.imagery import Image, describe, find_images
+from birdsurvey.imagery.io.identity import image_id
 from birdsurvey.results.ground import Ground
 
 _WAY_OUT = "give --images the folder that holds"
@@ -25,12 +26,13 @@ class Sources:
                 f"{path}: this image is gone. Put it back, or {_WAY_OUT} {ground.name}."
             )
         (file,) = find_images([path], self._confined).files
-        if not self._moved_to and file.version != ground.version:
+        image = describe(file, self._bands)
+        touched = not self._moved_to and file.version != ground.version
+        if touched and not ground.id.startswith(image_id(image)):
             raise UsageError(
                 f"{path}: this file has changed since it was counted. Count it again or, if it "
                 f"was only copied, {_WAY_OUT} {ground.name}."
             )
-        image = describe(file, self._bands)
         if (image.width, image.height) != (ground.width, ground.height):
             raise UsageError(
                 f"{path}: it has {image.width:,} × {image.height:,} pixels, and the image that was "

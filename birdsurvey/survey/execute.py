@@ -33,8 +33,6 @@ class Execution:
     claim: str
     spread: Spread
     finished: list[Block] = field(default_factory=list)
-    unreadable: dict[str, str] = field(default_factory=dict)
-    """Why each image could not be read in this run. Its part says so too."""
     crashed: set[str] = field(default_factory=set)
     """The images that kept killing their worker. These lack some of their parts."""
     work: Work = field(default_factory=Work)
@@ -64,15 +62,6 @@ class Execution:
             for block in self.finished
             if any(piece.image.name in names for piece in block.pieces)
         )
-
-    def tidy(self, failed: set[str], every_part: str) -> None:
-        """Clear the folder of parts, but while images have failed, keep those that are sound."""
-        if not failed:
-            storage.delete_folder(every_part)
-            return
-        current = {part_path(self.parts, block.key) for block in self.finished}
-        storage.delete([at.path for at in storage.list_files(every_part) if at.path not in current])
-        self.discard(failed)
 
     def _not_done(self, blocks: Sequence[Block]) -> list[Block]:
         stored = {entry.path for entry in storage.list_files(self.parts)}
@@ -109,7 +98,6 @@ class Execution:
     def _note(self, block: Block, receipt: Receipt) -> None:
         work = self.work
         self.finished.append(block)
-        self.unreadable |= receipt.failures
         work.pixels += receipt.pixels
         work.retries += receipt.retries
         work.peak_gpu_bytes = max(work.peak_gpu_bytes, receipt.peak_gpu_bytes)

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -26,22 +26,27 @@ from birdsurvey.imagery import (
     read_polygons,
 )
 from birdsurvey.models.file import ModelFile
-from birdsurvey.results.folder import ResultFolder
-from birdsurvey.results.previews import preview_steps
-from birdsurvey.results.record import Model, Record, Work
+from birdsurvey.results.areas import names_from
+from birdsurvey.results.folder import DifferentSurveyError, ResultFolder
+from birdsurvey.results.record import Marked, Model, Record, Work
 from birdsurvey.results.survey import Survey
 from birdsurvey.results.tables import ImageRow
 from birdsurvey.results.totals import totals
 from birdsurvey.settings import Counting, Settings
 from birdsurvey.storage.claim import Claim
+from birdsurvey.survey.candidates import candidate_key
+from birdsurvey.survey.destination import destinations
+from birdsurvey.survey.detected import Store
+from birdsurvey.survey.earlier import Earlier, content_of
 from birdsurvey.survey.execute import Execution, Progress
-from birdsurvey.survey.finish import finish
+from birdsurvey.survey.finish import finish, has_marks, up_to_date
 from birdsurvey.survey.joining import Joiner
 from birdsurvey.survey.parts import LAYOUT
-from birdsurvey.survey.plan import Block, digest, plan_blocks, whole_quads
+from birdsurvey.survey.plan import Block, digest, whole_quads
 from birdsurvey.survey.retry import blamed_on, reading, retried
 from birdsurvey.survey.worker import Network
 
+_NEWER_OPTIONS = ("threshold", "area_name")
 _LIBRARIES = ("birdsurvey", "torch", "ray", "rasterio", "numpy")
 
 log = logging.getLogger(__name__)
@@ -49,18 +54,37 @@ log = logging.getLogger(__name__)
 
 def count(
     inputs: storage.PathLike | Iterable[storage.PathLike],
-    out: storage.PathLike,
+    out: storage.PathLike | None = None,
     *,
     progress: Progress | None = None,
     **options: Any,
 ) -> Survey:
     """Count the birds in images, folders or S3 prefixes, and write the result to `out`.
 
+    With no `out`, that is a folder in the working one, named after the first input.
+
     The options are those of `birdsurvey count`, with underscores: see `Settings`. `progress` is
     called with the pixels done and their total. The same call resumes a count that was stopped.
     """
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    return Job(paths, out, Settings.parse(**options)).run(progress)
+    return run(paths, out, Settings.parse(**options), progress)
+
+
+def run(
+    inputs: Sequence[storage.PathLike],
+    out: storage.PathLike | None,
+    settings: Settings,
+    progress: Progress | None = None,
+) -> Survey:
+    """With no `out`, no other survey is in the way, or is ever replaced."""
+    if out is not None:
+        return Job(inputs, out, settings).run(progress)
+    if settings.overwrite:
+        raise UsageError("--overwrite needs --out, to say which result it may replace.")
+    folders = destinations(_usable(inputs[0] if inputs else ""))
+    while True:
+        with suppress(DifferentSurveyError):
+            return Job(inputs, next(folders), settings).run(progress)
 
 
 class Job:
@@ -84,47 +108,54 @@ class Job:
             name: read_polygons(path) if (path := getattr(settings, name)) else None
             for name in ("areas", "within", "exclude")
         }
+        if areas := self._polygons["areas"]:
+            names_from(areas, settings.area_name)
+        elif settings.area_name:
+            raise UsageError("--area-name is a column of the polygons. Give those with --areas.")
         model = ModelFile.load(settings.model)
         self._model = Model(name=model.name, sha256=model.sha256)
         tile_px = whole_quads(settings.tile_size)
         self.network = Network(model, settings.method, tile_px, settings.device == "cuda")
         counting = settings.model_dump(include=set(Counting.model_fields) - {"tile_size"})
+        # Options that birdsurvey 0.1 lacked leave the fingerprints of its results as they were.
+        counting = {k: v for k, v in counting.items() if v is not None or k not in _NEWER_OPTIONS}
         self._fingerprint = digest(
             [self._model.sha256, counting, *map(_contents, self._polygons.values())]
         )
 
     def run(self, progress: Progress | None = None) -> Survey:
-        folder, settings = self._folder, self._settings
+        folder, settings, files = self._folder, self._settings, self._listing.files
         with ExitStack() as stack:
             stack.callback(folder.tidy)
             claim = stack.enter_context(Claim(folder.work))
-            if record := folder.check(self._listing.files, self._fingerprint, settings.overwrite):
-                return Survey(folder.path, record)
+            earlier = Earlier(folder.path)
+            same = earlier.is_of(files, self._fingerprint)
+            if earlier.record and same and not settings.overwrite:
+                return up_to_date(Survey(folder.path, earlier.record))
+            if not settings.overwrite:
+                earlier.check_settings(settings, self._model.sha256)
+                if earlier.record is None:
+                    folder.refuse_strangers(files)
             spread = stack.enter_context(Spread(settings.ray, isolated=claim.taken_over))
-            every_part = storage.join(folder.work, "parts")
-            recipe = digest(
-                [self._fingerprint, self.network.tile_px, version("birdsurvey"), LAYOUT]
-            )
-            parts = storage.join(every_part, recipe)
-
             with self._timed("plan"):
-                layout, uncounted, blocks = self.plan(spread)
+                layout, uncounted = self.plan(spread)
+                ids, unreadable = earlier.identify(layout.images, spread)
+                uncounted |= unreadable
+                if not settings.overwrite:
+                    earlier.check_images(files, layout.images, ids)
+                store = self._store(layout, uncounted, ids)
+                blocks = store.plan(same, spread)
             with self._timed("count"):
-                execution = Execution(settings, self.network, parts, claim.path, spread)
-                execution.run(blocks, progress or (lambda *_: None))
-            crashed = [image for image in layout.images if image.name in execution.crashed]
-            uncounted |= {image.name: _crashed(image) for image in crashed}
-            self._check_unchanged(execution)
-            self._check_some_can_be_read(_errors(uncounted) | execution.unreadable)
+                work = self._detect(blocks, store, uncounted, claim, spread, progress)
             retried(claim.confirm, claim.path)
-            record = self._write(layout, uncounted, execution)
-            # The blocks of a partial result stay, so that trying its failures again is quick.
-            failed = {failure.image for failure in record.failures}
-            retried(partial(execution.tidy, failed, every_part), folder.path)
+            if has_marks(folder.path):
+                earlier.note_ids(store.images, ids, store.path)
+            record = self._write(layout, ids, store, uncounted, work, spread)
+            retried(store.prune, folder.path)
             return Survey(folder.path, record)
 
-    def plan(self, spread: Spread) -> tuple[Layout, dict[str, ImageRow], list[Block]]:
-        """The images in their groups, the rows of those that will not be counted, and the work."""
+    def plan(self, spread: Spread) -> tuple[Layout, dict[str, ImageRow]]:
+        """The images in their groups, and the rows of those that will not be counted."""
         settings = self._settings
         if len(self._listing.files) >= MANY_IMAGES:
             log.info("Reading the headers of %s images.", f"{len(self._listing.files):,}")
@@ -144,24 +175,60 @@ class Job:
                 uncounted[image.name] = ImageRow(image, "failed", image.fault)
             elif image.unusable:
                 uncounted[image.name] = ImageRow(image, "unusable", image.unusable)
+        return layout, uncounted
+
+    def _store(self, layout: Layout, uncounted: dict[str, ImageRow], ids: dict[str, str]) -> Store:
         images = [image for image in layout.images if image.name not in uncounted]
-        sizes = [self._bird_px(image) for image in images]
-        return layout, uncounted, plan_blocks(images, sizes, preview_steps(images))
+        sizes = {image.name: self._bird_px(image) for image in images}
+        network = self._model.sha256, self._settings.method
+        keys = {
+            image.name: candidate_key(
+                image, content_of(ids[image.name]), sizes[image.name], network
+            )
+            for image in images
+        }
+        return Store(self._folder.path, images, keys, sizes)
+
+    def _detect(
+        self,
+        blocks: list[Block],
+        store: Store,
+        uncounted: dict[str, ImageRow],
+        claim: Claim,
+        spread: Spread,
+        progress: Progress | None,
+    ) -> Work:
+        """Add the blocks' findings to the candidates, and the images that fail to `uncounted`."""
+        every_part = storage.join(self._folder.work, "parts")
+        recipe = digest([self.network.tile_px, version("birdsurvey"), LAYOUT])
+        parts = storage.join(every_part, recipe)
+        execution = Execution(self._settings, self.network, parts, claim.path, spread)
+        execution.run(blocks, progress or (lambda *_: None))
+        self._check_unchanged(execution)
+        retried(claim.confirm, claim.path)
+        crashed = [_crashed(image) for image in store.images if image.name in execution.crashed]
+        uncounted |= store.add(execution.finished, parts, crashed, spread)
+        retried(partial(storage.delete_folder, every_part), every_part)
+        self._check_some_can_be_read(_errors(uncounted))
+        return execution.work.model_copy(update={"reused_images": store.reused})
 
     def _write(
-        self, layout: Layout, uncounted: dict[str, ImageRow], execution: Execution
+        self,
+        layout: Layout,
+        ids: dict[str, str],
+        store: Store,
+        uncounted: dict[str, ImageRow],
+        work: Work,
+        spread: Spread,
     ) -> Record:
         """Replace what was in the folder by the whole result."""
         folder, areas = self._folder, self._polygons["areas"]
         with self._timed("write"):
             retried(partial(folder.clear, [image.name for image in layout.images]), folder.path)
-            joiner = Joiner(
-                folder.path, execution.parts, self.network.model.card, self._settings.method
-            )
-            joined = joiner.write(
-                layout.images, execution.finished, uncounted, areas, execution.spread
-            )
-        record = self._record(layout, joined.rows, execution.work)
+            joiner = Joiner(folder.path, self.network.model.card, self._settings)
+            candidates = {image.name: store.path(image) for image in store.images}
+            joined = joiner.write(layout.images, ids, candidates, uncounted, areas, spread)
+        record = self._record(layout, joined.rows, work)
         with self._timed("report"):
             record = finish(folder.path, record, layout.images, joined.seen, joined.samples, areas)
         record.timings = self._clock()
@@ -198,6 +265,7 @@ class Job:
             **totals(layout, rows),
             target=self._settings.target,
             notes=notes,
+            marked=Marked(),
             inputs=self._inputs,
             settings=self._settings.model_dump(mode="json"),
             fingerprint=self._fingerprint,

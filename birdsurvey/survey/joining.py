@@ -1,8 +1,7 @@
-"""From finished parts to the rasters and tables of a result."""
+"""From the stored candidates to the model's birds, in the rasters and tables of a result."""
 
-import collections
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,29 +13,43 @@ import pyarrow as pa
 from birdsurvey import storage
 from birdsurvey.cluster.spread import Spread
 from birdsurvey.decision.birds import tally, whole_peaks
+from birdsurvey.decision.edits import xy_of
 from birdsurvey.decision.exemplars import exemplars
+from birdsurvey.decision.ground import on_ground
 from birdsurvey.detection.scene import PEAK, Tally
 from birdsurvey.geometry import Records
-from birdsurvey.imagery import Image, Polygons, area_totals, seam_birds, series
+from birdsurvey.imagery import Image, Polygons, area_totals, seam_birds
+from birdsurvey.imagery.place import polygonal
 from birdsurvey.models.card import Card
 from birdsurvey.results import tables
 from birdsurvey.results.areas import area_table
 from birdsurvey.results.density import write_density
 from birdsurvey.results.geoparquet import table_writer, write_table
+from birdsurvey.results.previews import preview_steps, samples_of
 from birdsurvey.results.tables import ImageRow
-from birdsurvey.survey.parts import PieceResult, part_path, read_parts
-from birdsurvey.survey.plan import Block
+from birdsurvey.settings import Settings
+from birdsurvey.survey.candidates import Candidates
+from birdsurvey.survey.parts import PieceResult
+from birdsurvey.survey.plan import quads_of
 from birdsurvey.survey.retry import retried
 
 _IMAGES_AT_ONCE = 2000
+_BUNDLE_IMAGES, _BUNDLE_PIXELS = 64, 256e6
+
+
+@dataclass(frozen=True)
+class _Source:
+    image: Image
+    id: str
+    candidates: str
+    preview_step_px: int
 
 
 @dataclass(frozen=True)
 class _Bundle:
-    """Images with all their parts: one image in many parts, or many images in one."""
+    """One large image or many small ones, which are decided together."""
 
-    images: list[Image]
-    parts: list[str] = field(default_factory=list)
+    sources: list[_Source]
     exemplars: Records | None = None
 
 
@@ -59,21 +72,28 @@ class Joined:
 @dataclass(frozen=True)
 class Joiner:
     result: str
-    parts: str
     card: Card
-    method: str
+    settings: Settings
 
     def write(
         self,
         images: Sequence[Image],
-        blocks: Iterable[Block],
+        ids: Mapping[str, str],
+        candidates: Mapping[str, str],
         uncounted: Mapping[str, ImageRow],
         areas: Polygons | None,
         spread: Spread,
     ) -> Joined:
-        """Write the rasters and the tables."""
+        """Write the rasters and the tables. The mappings go by the name of the image."""
         joined = Joined(list(uncounted.values()))
-        bundles = self._bundles([image for image in images if image.name not in uncounted], blocks)
+        counted = [image for image in images if image.name not in uncounted]
+        steps = preview_steps(counted)
+        bundles = _bundles(
+            [
+                _Source(at, ids[at.name], candidates[at.name], steps.get(at.name, 0))
+                for at in counted
+            ]
+        )
         surest = [np.empty(0, PEAK), *spread.stream(self._exemplars, bundles, len(images))]
         shown = exemplars(np.concatenate(surest))
         bundles = [replace(bundle, exemplars=shown) for bundle in bundles]
@@ -89,64 +109,56 @@ class Joiner:
         rows.sort(key=lambda row: row.image.name)
         with table_writer(self._path("images"), tables.IMAGES) as add_images:
             for start in range(0, len(rows), _IMAGES_AT_ONCE):
-                add_images(tables.image_table(rows[start : start + _IMAGES_AT_ONCE]))
-        totals = area_totals(areas, images, joined.xy, joined.seen) if areas else None
+                add_images(tables.image_table(rows[start : start + _IMAGES_AT_ONCE], ids))
         if areas:
-            write_table(self._path("areas"), area_table(areas.table, totals))
-        if any(image.camera for image in images):
-            counts = {row.image.name: row.count for row in rows if row.count is not None}
-            days = pa.Table.from_pandas(series(images, counts, totals), preserve_index=False)
-            write_table(self._path("series"), days)
+            totals = area_totals(areas, images, joined.xy, joined.seen)
+            write_table(self._path("areas"), area_table(areas, totals, self.settings.area_name))
         return joined
 
-    def _bundles(self, images: Sequence[Image], blocks: Iterable[Block]) -> list[_Bundle]:
-        names = {image.name for image in images}
-        bundles: dict[str, _Bundle] = {}
-        for block in sorted(blocks, key=lambda block: block.key):
-            within = [piece.image for piece in block.pieces]
-            if within[0].name in names:
-                bundle = bundles.setdefault(within[0].name, _Bundle(within))
-                bundle.parts.append(part_path(self.parts, block.key))
-        names -= {image.name for bundle in bundles.values() for image in bundle.images}
-        # An image whose ground all belongs to others, or lies outside --within, has no blocks.
-        bundles |= {image.name: _Bundle([image]) for image in images if image.name in names}
-        return [bundles[name] for name in sorted(bundles)]
-
     def _exemplars(self, bundle: _Bundle) -> Records:
-        outcomes = retried(lambda: list(_outcomes(bundle)), self.result)
-        return exemplars(np.concatenate([whole_peaks(each.findings) for _, each in outcomes]))
+        def surest() -> list[Records]:
+            return [exemplars(whole_peaks(found.findings)) for _, found in _read(bundle)]
+
+        return exemplars(np.concatenate(retried(surest, self.result)))
 
     def _join_patiently(self, bundle: _Bundle) -> tuple[Joined, pa.Table, pa.Table]:
         return retried(partial(self._join, bundle), self.result)
 
     def _join(self, bundle: _Bundle) -> tuple[Joined, pa.Table, pa.Table]:
-        joined, tallies, rasters = Joined(), [], []
+        joined, tallies, birds, rasters = Joined(), [], [], []
+        threshold = self.settings.threshold
         # GDAL and PROJ release the interpreter, so rasters and tables are made side by side.
         with ThreadPoolExecutor(4) as threads:
-            for image, outcome in _outcomes(bundle):
-                if outcome.error:
-                    joined.rows.append(ImageRow(image, outcome.status, outcome.error))
+            for source, found in _read(bundle):
+                image = source.image
+                if found.error:
+                    joined.rows.append(ImageRow(image, found.status, found.error))
                     continue
-                whole = tally(outcome.findings, self.card, bundle.exemplars, image.gsd_m)
-                rasters.append(threads.submit(write_density, self.result, image, whole.density))
-                tallies.append((image, whole))
-                xy = np.column_stack([whole.birds["x"], whole.birds["y"]])
-                joined.rows.append(self._row(image, whole, xy, outcome.seen))
-                joined.xy[image.name], joined.seen[image.name] = xy, outcome.seen
-                if len(outcome.samples):
-                    joined.samples[image.name] = outcome.samples
+                whole = tally(found.findings, self.card, bundle.exemplars, image.gsd_m, threshold)
+                xy = xy_of(whole.birds)
+                rasters.append(threads.submit(write_density, self.result, image, xy))
+                owner = tables.Owner(source.id, image.name, image.group, image.place)
+                tallies.append((owner, whole))
+                birds.append((owner, whole.birds))
+                joined.rows.append(self._row(image, whole, xy, found.seen))
+                joined.xy[image.name], joined.seen[image.name] = xy, found.seen
+                if len(samples := samples_of(found.previews, source.preview_step_px, found.seen)):
+                    joined.samples[image.name] = samples
             if not tallies:
                 return joined, tables.CELLS.empty_table(), tables.BIRDS.empty_table()
-            cells, birds = threads.submit(tables.cell_table, tallies), tables.bird_table(tallies)
+            cells, rows = (
+                threads.submit(tables.cell_table, tallies),
+                tables.bird_table(birds, "model"),
+            )
             for raster in rasters:
                 raster.result()
-            return joined, cells.result(), birds
+            return joined, cells.result(), rows
 
     def _row(self, image: Image, whole: Tally, xy: Any, seen: Any) -> ImageRow:
         sums = {
             f"count_{method}": math.fsum(np.nan_to_num(whole.cells[f"count_{method}"]))
             for method in ("dam", "accnn")
-            if self.method in (method, "both")
+            if self.settings.method in (method, "both")
         }
         return ImageRow(
             image,
@@ -163,11 +175,29 @@ class Joiner:
         return storage.join(self.result, f"{table}.parquet")
 
 
-def _outcomes(bundle: _Bundle) -> Iterator[tuple[Image, PieceResult]]:
-    """Each image of a bundle, with its parts put together."""
-    outcomes = collections.defaultdict(list)
-    for part in read_parts(bundle.parts):
-        for image, outcome in zip(bundle.images, part, strict=True):
-            outcomes[image.name].append(outcome)
-    for image in bundle.images:
-        yield image, PieceResult.join(outcomes.pop(image.name, []))
+def _bundles(sources: Sequence[_Source]) -> list[_Bundle]:
+    bundles, pixels = list[_Bundle](), math.inf
+    for source in sorted(sources, key=lambda source: source.image.name):
+        pixels += source.image.width * source.image.height
+        if pixels > _BUNDLE_PIXELS or len(bundles[-1].sources) == _BUNDLE_IMAGES:
+            bundles.append(_Bundle([]))
+            pixels = source.image.width * source.image.height
+        bundles[-1].sources.append(source)
+    return bundles
+
+
+def _read(bundle: _Bundle) -> Iterator[tuple[_Source, PieceResult]]:
+    with ThreadPoolExecutor(8) as threads:
+        yield from zip(bundle.sources, threads.map(_on_own_ground, bundle.sources), strict=True)
+
+
+def _on_own_ground(source: _Source) -> PieceResult:
+    """The findings of the ground that an image counts."""
+    owned = source.image.owned
+    if owned is not None and not quads_of(source.image).any():
+        return PieceResult.join([])
+    found = Candidates.read(source.candidates).found
+    if owned is None or found.error:
+        return found
+    seen = polygonal(found.seen & owned)
+    return replace(found, findings=on_ground(found.findings, owned, seen), seen=seen)

@@ -1,4 +1,4 @@
-"""Parts: the findings of finished blocks, kept on storage until the result is whole."""
+"""Parts: the findings of finished blocks, kept on storage until they join the candidates."""
 
 import io
 import json
@@ -11,12 +11,10 @@ import shapely
 
 from birdsurvey import storage
 from birdsurvey.detection.scene import CELL, DENSITY, PEAK, Findings
-from birdsurvey.geometry import Records
-from birdsurvey.results.previews import SAMPLE
 
 Status = Literal["counted", "unusable", "failed"]
 
-LAYOUT: tuple[np.dtype[Any], ...] = (CELL, PEAK, DENSITY, SAMPLE, np.dtype(np.uint8))
+LAYOUT: tuple[np.dtype[Any], ...] = (CELL, PEAK, np.dtype(np.uint8), np.dtype(np.uint8))
 
 
 @dataclass(frozen=True)
@@ -25,15 +23,15 @@ class PieceResult:
 
     findings: Findings
     seen: Any
-    """The ground that was counted, as a geometry in pixels."""
-    samples: Records
+    """The ground that has data, as a geometry in pixels."""
+    previews: bytes
     """Pixels for the report's picture."""
     status: Status = "counted"
     error: str | None = None
 
     @classmethod
     def uncounted(cls, status: Status, error: Exception) -> "PieceResult":
-        return cls(Findings.join([]), shapely.Polygon(), np.empty(0, SAMPLE), status, str(error))
+        return cls(Findings.join([]), shapely.Polygon(), b"", status, str(error))
 
     @classmethod
     def join(cls, results: list["PieceResult"]) -> "PieceResult":
@@ -43,8 +41,8 @@ class PieceResult:
                 return result
         return cls(
             Findings.join([result.findings for result in results]),
-            shapely.union_all([result.seen for result in results]),
-            np.concatenate([np.empty(0, SAMPLE), *(result.samples for result in results)]),
+            shapely.union_all([shapely.Polygon(), *(result.seen for result in results)]),
+            b"".join(result.previews for result in results),
         )
 
 
@@ -57,7 +55,7 @@ def write_part(path: str, results: list[PieceResult]) -> None:
     header, arrays = [], []
     for result in results:
         found, seen = result.findings, np.frombuffer(result.seen.wkb, np.uint8)
-        own = [found.cells, found.peaks, found.density, result.samples, seen]
+        own = [found.cells, found.peaks, np.frombuffer(result.previews, np.uint8), seen]
         header.append([result.status, result.error, list(map(len, own))])
         arrays += [array.tobytes() for array in own]
     storage.write(path, b"".join([json.dumps(header).encode(), b"\n", *arrays]))
@@ -71,10 +69,13 @@ def read_parts(paths: list[str]) -> list[list[PieceResult]]:
 def _read_part(path: str) -> list[PieceResult]:
     file, results = io.BytesIO(storage.read(path)), []
     for status, error, lengths in json.loads(file.readline()):
-        cells, peaks, density, samples, seen = (
+        cells, peaks, previews, seen = (
             np.frombuffer(file.read(length * kind.itemsize), kind, length)
             for kind, length in zip(LAYOUT, lengths, strict=True)
         )
-        ground = shapely.from_wkb(seen.tobytes())
-        results.append(PieceResult(Findings(cells, peaks, density), ground, samples, status, error))
+        findings, ground = (
+            Findings(cells, peaks, np.empty(0, DENSITY)),
+            shapely.from_wkb(seen.tobytes()),
+        )
+        results.append(PieceResult(findings, ground, previews.tobytes(), status, error))
     return results

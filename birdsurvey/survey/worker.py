@@ -17,10 +17,10 @@ from typing import Any, Protocol
 from birdsurvey import storage
 from birdsurvey.detection.scene import Findings, Method, Scene
 from birdsurvey.errors import BirdsurveyError, ClusterError, ImageError, StorageError
-from birdsurvey.geometry import Records, Window
+from birdsurvey.geometry import Window
 from birdsurvey.imagery import Reader, UnusableError, seen
 from birdsurvey.models.file import ModelFile
-from birdsurvey.results.previews import sample
+from birdsurvey.results.previews import preview_of
 from birdsurvey.survey.parts import PieceResult, part_path, write_part
 from birdsurvey.survey.plan import Block, Piece, scene_windows
 from birdsurvey.survey.retry import blamed_on, reading, retried
@@ -74,7 +74,6 @@ class Receipt:
 
     device: str = ""
     pixels: int = 0
-    failures: dict[str, str] = field(default_factory=dict)
     retries: int = 0
     peak_gpu_bytes: int = 0
     seconds: dict[str, float] = field(default_factory=lambda: collections.defaultdict(float))
@@ -83,8 +82,8 @@ class Receipt:
         self.retries += 1
 
 
-Read = list[tuple[Scene, Any, Records]]
-"""Scenes, each with the ground that it counts and its samples."""
+Read = list[tuple[Scene, Any, bytes]]
+"""Scenes, each with its ground that has data and its preview."""
 
 
 class Worker:
@@ -149,7 +148,6 @@ class Worker:
         except UnusableError as error:
             return PieceResult.uncounted("unusable", error)
         except ImageError as error:
-            receipt.failures[piece.image.name] = str(error)
             return PieceResult.uncounted("failed", error)
         receipt.note_retry()
         return result
@@ -160,14 +158,14 @@ class Worker:
         """For each piece, its PieceResult, or the error that reading it raised."""
         found: list[list[PieceResult]] = [[] for _ in pieces]
         errors: dict[int, BirdsurveyError] = {}
-        batch: list[tuple[int, Scene, Any, Records]] = []
+        batch: list[tuple[int, Scene, Any, bytes]] = []
         pixels = 0
 
         def flush() -> None:
             scenes = [scene for _, scene, *_ in batch]
             findings = self._device.submit(self._run, scenes, receipt).result()
-            for (index, _, ground, samples), each in zip(batch, findings, strict=True):
-                found[index].append(PieceResult(each, ground, samples))
+            for (index, _, ground, preview), each in zip(batch, findings, strict=True):
+                found[index].append(PieceResult(each, ground, preview))
             batch.clear()
 
         with closing(self._read_ahead(pieces, errors.__contains__)) as reads:
@@ -178,8 +176,8 @@ class Worker:
                     errors.setdefault(index, error)
                     continue
                 receipt.seconds["read"] += seconds
-                for scene, ground, samples in read:
-                    batch.append((index, scene, ground, samples))
+                for scene, ground, preview in read:
+                    batch.append((index, scene, ground, preview))
                     pixels += scene.inside.width * scene.inside.height
                     if pixels >= self._batch_pixels:
                         flush()
@@ -241,5 +239,7 @@ def _read(reader: Reader, windows: list[Window], piece: Piece) -> tuple[Read, fl
     started = time.perf_counter()
     with blamed_on(piece.image.name):
         scenes = [reader.scene(window, piece.bird_px) for window in windows]
-    read = [(scene, seen(scene), sample(scene, piece.preview_step_px)) for scene in scenes if scene]
+    read = [
+        (scene, seen(scene), preview_of(scene, piece.preview_step_px)) for scene in scenes if scene
+    ]
     return read, time.perf_counter() - started

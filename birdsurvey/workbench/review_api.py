@@ -6,18 +6,17 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-import numpy as np
 import shapely
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
 from birdsurvey.geometry import Window
+from birdsurvey.results.areas import area_names
 from birdsurvey.results.estimates import SAMPLING_ERROR
-from birdsurvey.results.folder import ResultFolder
 from birdsurvey.results.geoparquet import read_table
-from birdsurvey.results.summary import area_names
 from birdsurvey.results.survey import Survey, open_survey
-from birdsurvey.review.publish import publish
+from birdsurvey.review.current import marks_digest
+from birdsurvey.review.publish import holding, publish
 from birdsurvey.review.scopes import SURVEY, Name
 from birdsurvey.review.session import Review
 from birdsurvey.review.sources import Sources
@@ -104,7 +103,8 @@ class ReviewApi:
     def publish(self) -> None:
         """Write the totals into the result, as of the answers stored by now."""
         review = copy.copy(self.review)  # an answer replaces `checked`, and never changes it
-        if review.answers or self.record.estimate:
+        published = self.record.marked.digest if self.record.marked else ""
+        if published != marks_digest(review.answers, len(review.corrections)):
             self._claim.confirm()
             self.record = publish(review, self.record, review.estimates())
 
@@ -120,10 +120,9 @@ class ReviewApi:
     def _plot(self, plot: int) -> dict[str, Any]:
         review = self.review
         row, dots_shown = review.round.plots[plot], bool(review.round.dots_shown[plot])
-        birds = review.counted.birds_in(row)
-        marks = np.column_stack([birds["x"], birds["y"]]).tolist() if dots_shown else []
-        if answer := review.checked.get(plot):
-            marks = marks if answer.count is None else answer.xy.tolist()
+        answer = review.checked.get(plot)
+        shown = dots_shown or (answer and answer.count is not None)
+        marks = review.dots(plot).tolist() if shown else []
         rings = shapely.get_rings(shapely.get_parts(review.counted.ground_in(row)))
         return {
             "plot": plot,
@@ -145,12 +144,13 @@ class ReviewApi:
 
 def _choices(survey: Survey) -> list[Choice]:
     several = len(survey.groups) > 1
-    choices = [Choice(SURVEY, "everything", survey.total)]
-    choices += [Choice(Name(g.group), g.group, g.total) for g in survey.groups if several]
+    choices = [Choice(SURVEY, "everything", survey.record.model_count)]
+    choices += [Choice(Name(g.group), g.group, g.model_count) for g in survey.groups if several]
     if survey.has("areas"):
         table = read_table(survey.table_path("areas"))
         names = area_names(table)
-        for row in table.select(["group", "area_index", "count"])[:_MOST_AREAS].to_pylist():
+        counts = "model_count" if survey.record.marked else "count"
+        for row in table.select(["group", "area_index", counts])[:_MOST_AREAS].to_pylist():
             group, area, count = row.values()
             if count is not None:
                 label = f"{names[area]}, in {group}" if several else names[area]
@@ -163,10 +163,8 @@ def open_review(
     result: storage.PathLike, observer: str, moved_to: str | None
 ) -> Iterator[ReviewApi]:
     """Holds the result against a count or a second review, and publishes at both ends."""
-    folder = ResultFolder(open_survey(result).path)
-    with ExitStack() as stack:
-        stack.callback(folder.tidy)
-        api = ReviewApi(folder.path, stack.enter_context(Claim(folder.work)), observer, moved_to)
+    with holding(result) as (survey, claim), ExitStack() as stack:
+        api = ReviewApi(survey.path, claim, observer, moved_to)
         api.publish()  # the last server may have been killed before it could
         stack.callback(api.publish)
         yield api

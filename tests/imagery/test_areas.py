@@ -172,7 +172,6 @@ def test_within_and_exclude_keep_the_count_and_the_reading_to_the_colony(tmp_pat
     assert group_totals(arranged(mosaic, exclude=exclude)) == [600 - inside(rocks)]
     assert group_totals(both) == [inside(colony - rocks)]
     assert not both.images[0].wants(Window(512, 0, 388, 512))
-    assert both.images[0].fingerprint != arranged(mosaic).images[0].fingerprint
 
 
 def test_a_photo_with_no_place_is_not_counted_as_if_it_were_within(tmp_path, mosaic):

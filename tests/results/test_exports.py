@@ -203,4 +203,4 @@ def test_a_file_is_replaced_only_when_asked(survey, tmp_path, capsys):
     assert "--overwrite" in capsys.readouterr().err
     assert path.read_text() == "days of work"
     assert run(survey.path, "--to", path, "--overwrite") == 0
-    assert len(json.loads(path.read_text())["points"][IMAGE]["birds"]) == 2400
+    assert len(json.loads(path.read_text())["points"][IMAGE]["birds"]) == survey.total

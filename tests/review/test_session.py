@@ -43,7 +43,7 @@ def test_totals_reach_the_record_the_areas_the_report_and_the_summary(tmp_path, 
     survey = check(opened(tmp_path / "out"), truth, 70)
     total = json.loads((tmp_path / "out/survey.json").read_text())["groups"][0]["estimate"]
     assert holds(total, len(truth))
-    assert survey.total == 2400 < total["low"]
+    assert survey.record.model_count == 2400 < survey.total <= total["high"]
     left, corner = survey.areas.to_dict("records")
     assert holds(left, len(inside(LEFT, truth)))
     assert np.isnan(corner["estimate"]) or corner["estimate"] == len(inside(CORNER, truth))

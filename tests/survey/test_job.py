@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from pathlib import Path
 
 import geopandas
@@ -39,13 +40,17 @@ def test_every_bird_is_found_once_and_only_the_result_is_left(folder):
     assert (survey.total, survey.status, survey.total_kind) == (500, "complete", "birds")
     assert (survey.record.work.blocks, survey.record.work.pixels) == (6, 4100 * 2100)
     assert survey.record.work.stage_seconds.keys() == {"read", "dots", "write_parts"}
-    assert [name for name in names(f"{folder}/out") if name != "report.html"] == [
+    assert [re.sub(r"/.*bin", "/", name) for name in names(f"{folder}/out")] == [
         "birds.parquet",
+        "candidates/",
         "cells.parquet",
         "density/a b+%é.tif.tif",
+        "figures.json",
         "ground.parquet",
         "images.parquet",
+        "report.html",
         "survey.json",
+        "totals.parquet",
     ]
 
 
@@ -177,7 +182,7 @@ def test_a_name_that_is_not_text_is_refused_before_the_work(tmp_path):
         count_dots(tmp_path, tmp_path / "out")
 
 
-@pytest.mark.parametrize("kind", [".part", ".tif", ".parquet", ".json"])
+@pytest.mark.parametrize("kind", [".part", ".bin", ".tif", ".parquet", ".json"])
 def test_a_full_disk_is_a_clear_error_and_the_count_then_finishes(tmp_path, monkeypatch, kind):
     truth = dotted(tmp_path / "a.tif", 4500, 1000)
     sync = os.fsync
@@ -195,7 +200,8 @@ def test_a_full_disk_is_a_clear_error_and_the_count_then_finishes(tmp_path, monk
 
     survey = count_dots(tmp_path / "a.tif", tmp_path / "out")
     assert places(survey) == truth
-    assert survey.record.work.resumed_blocks == (0 if kind == ".part" else 3)
+    work = survey.record.work
+    assert (work.resumed_blocks, work.pixels > 0) == (3 * (kind == ".bin"), kind == ".part")
 
 
 def test_only_the_ground_within_and_not_excluded_is_read_and_counted(tmp_path):
@@ -230,11 +236,11 @@ def test_the_same_file_twice_counts_once_and_a_night_photo_is_not_zero(tmp_path)
 def test_trying_a_failed_image_again_counts_no_other_again(folder):
     truth = dotted(f"{folder}/in/a.tif", 2100, 2100)
     storage.write(f"{folder}/in/b.tif", b"")
-    first = count_dots(f"{folder}/in", f"{folder}/out").record.work.blocks
+    assert count_dots(f"{folder}/in", f"{folder}/out").status == "partial"
     more = dotted(f"{folder}/in/b.tif")
 
     survey = count_dots(f"{folder}/in", f"{folder}/out")
 
-    assert survey.record.work.resumed_blocks == first > 0
+    assert (survey.record.work.reused_images, survey.record.work.pixels) == (1, 600 * 400)
     assert (survey.status, places(survey)) == ("complete", sorted(truth + more))
     assert list(storage.list_files(f"{folder}/out/.birdsurvey")) == []

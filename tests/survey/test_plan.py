@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from birdsurvey.detection.scene import QUAD_PX
 from birdsurvey.imagery import Image, ImageFile
-from birdsurvey.survey.plan import plan_blocks, scene_windows, whole_quads
+from birdsurvey.survey.candidates import candidate_key
+from birdsurvey.survey.plan import Need, plan_blocks, quads_of, scene_windows, whole_quads
 
 
 def image(name, width, height, stored="tiles", version="1", **facts):
@@ -17,7 +18,8 @@ def image(name, width, height, stored="tiles", version="1", **facts):
 
 
 def plan(*images, bird_px=None):
-    return plan_blocks(images, [bird_px] * len(images), {})
+    needs = [Need(at, candidate_key(at, at.name, bird_px, "model"), quads_of(at)) for at in images]
+    return plan_blocks(needs, sum(at.width * at.height for at in images))
 
 
 SIDE = st.integers(1, 30_000) | st.sampled_from([1, 512, 513, 2048, 2049])
@@ -59,12 +61,23 @@ def test_ground_that_is_not_wanted_gets_no_block():
     assert (block.pieces[0].window.x, block.pieces[0].window.y) == (2048, 0)
 
 
+@given(st.integers(0, 2**32), st.sampled_from(["tiles", "rows", "whole"]))
+def test_scenes_hold_the_quads_that_are_needed_and_no_others(seed, stored):
+    quads = np.random.default_rng(seed).random((7, 10)) < 0.6
+    held = np.zeros((7 * 4, 10 * 4), int)
+    for block in plan_blocks([Need(image("a", 5120, 3584, stored), "key", quads)], 1):
+        for w in scene_windows(block.pieces[0], 1024):
+            held[w.y // 128 : (w.y + w.height) // 128, w.x // 128 : (w.x + w.width) // 128] += 1
+    assert (held == quads.repeat(4, 0).repeat(4, 1)).all()
+
+
 def test_a_key_follows_the_file_the_ground_and_the_bird_size():
     plans = [
         plan(image("a", 500, 500)),
         plan(image("a", 500, 500, version="2")),
         plan(image("a", 500, 500, oblique=True)),
-        plan(image("a", 500, 500, owned=shapely.box(0, 0, 9, 9))),
+        plan(image("a", 900, 500)),
+        plan(image("a", 900, 500, owned=shapely.box(0, 0, 9, 9))),
         plan(image("a", 500, 500), bird_px=20),
     ]
 

@@ -6,13 +6,14 @@ from pathlib import Path
 from birdsurvey import storage
 from birdsurvey.imagery.io.orientation import upright_to_dotdotgoose
 from birdsurvey.imagery.place import project
-from birdsurvey.results.ground import read_birds, read_ground
+from birdsurvey.results.birds import read_birds
+from birdsurvey.results.ground import read_ground
 from birdsurvey.results.survey import Survey
 
 
 def write_pnt(path: Path, survey: Survey) -> list[str]:
     """Returns what the user should know."""
-    target, birds, points = survey.record.target, read_birds(survey.path), {}
+    target, birds, points = survey.record.target, read_birds(survey.table_path("birds")), {}
     for ground in read_ground(survey.path):
         to_shown = upright_to_dotdotgoose(
             ground.name, ground.orientation, ground.width, ground.height

@@ -13,10 +13,10 @@ import pyarrow as pa
 from birdsurvey import storage
 from birdsurvey.detection.scene import CELL_PX
 from birdsurvey.errors import ImageError, StorageError
-from birdsurvey.geometry import Records, Window
+from birdsurvey.geometry import Floats, Records, Window
 from birdsurvey.imagery import Image, Reader
+from birdsurvey.results.birds import BIRDS, read_birds
 from birdsurvey.results.geoparquet import read_table
-from birdsurvey.results.ground import read_birds
 from birdsurvey.results.pictures import jpeg, read_shown
 from birdsurvey.results.previews import MOST_VIEWS, is_quick, views
 from birdsurvey.results.report import overview
@@ -39,7 +39,20 @@ class CloseUp:
     cell: dict[str, Any]
     """Its row of `cells.parquet`."""
     jpeg: bytes
-    dots: list[list[float]]
+
+    def dots(self, birds: Mapping[str, Floats]) -> Any:
+        places = birds[self.cell["image"]] - (self.cell["x"], self.cell["y"])
+        return places[((places >= 0) & (places < CELL_PX)).all(1)].round(1).tolist()
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The report's pictures without their birds, which people may change."""
+
+    overviews: list[Overview]
+    close_ups: list[CloseUp]
+    views: int
+    """How many overviews there could have been."""
 
 
 class Figures:
@@ -53,7 +66,7 @@ class Figures:
     ) -> None:
         self._images = {image.name: image for image in images if image.name in seen}
         self._areas = areas
-        self._birds = read_birds(result)
+        self._birds = read_birds(storage.join(result, BIRDS))
         self._decoded: dict[str, int] = {}
         self._cells: dict[str, list[tuple[str, dict[str, Any]]]] = collections.defaultdict(list)
 
@@ -76,16 +89,16 @@ class Figures:
         with ThreadPoolExecutor(2) as threads:
             read = threads.map(self._read, self._photos | set(self._cells))
             made = [
-                overview.of_samples(view, sampled, seen, self._birds, areas)
+                overview.of_samples(view, sampled, seen, areas)
                 for view in chosen
                 if view[0].name in sampled
             ]
             figures = [*made, *(figure for figures in read for figure in figures)]
-        self.overviews = [figure for figure in figures if isinstance(figure, Overview)]
-        self.overviews.sort(key=lambda figure: (-figure.birds, figure.title))
-        self.close_ups = [figure for figure in figures if isinstance(figure, CloseUp)]
-        self.close_ups.sort(key=lambda figure: (KINDS.index(figure.kind), figure.cell["rank"]))
-        self.views = len(every)
+        overviews = [figure for figure in figures if isinstance(figure, Overview)]
+        overviews.sort(key=lambda figure: (-figure.count(self._birds), figure.title))
+        close_ups = [figure for figure in figures if isinstance(figure, CloseUp)]
+        close_ups.sort(key=lambda figure: (KINDS.index(figure.kind), figure.cell["rank"]))
+        self.shown = Shown(overviews, close_ups, len(every))
 
     def _choose_cells(self, cells: pa.Table, kind: str) -> None:
         count, dam, accnn = (cells[name].to_numpy() for name in _CELL_COLUMNS[-3:])
@@ -122,18 +135,16 @@ class Figures:
         return True
 
     def _read(self, name: str) -> list[Overview | CloseUp]:
-        image, birds = self._images[name], self._birds[name]
+        image = self._images[name]
         figures: list[Overview | CloseUp] = []
         # The count is whole by now. It must not be lost for want of a picture.
         with suppress(ImageError, StorageError), Reader(image) as reader:
             if name in self._photos:
                 areas = self._areas.get(name, ())
-                figures.append(overview.of_photo(image, read_shown(reader), birds, areas))
+                figures.append(overview.of_photo(image, read_shown(reader), areas))
             for kind, cell in sorted(self._cells.get(name, ()), key=lambda each: each[1]["y"]):
                 window = _window(cell)[1]
-                dots = birds - (window.x, window.y)
-                dots = dots[((dots >= 0) & (dots < CELL_PX)).all(1)].round(1).tolist()
-                figures.append(CloseUp(kind, cell, jpeg(read_shown(reader, window), 88), dots))
+                figures.append(CloseUp(kind, cell, jpeg(read_shown(reader, window), 88)))
         return figures
 
 

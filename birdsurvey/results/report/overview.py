@@ -26,29 +26,36 @@ _RAMP = np.array([(255, 235, 60, 0), (255, 190, 20, 150), (240, 70, 40, 190), (2
 @dataclass(frozen=True)
 class Overview:
     title: str
-    birds: int
     width: int
     height: int
-    jpeg: bytes
-    density_png: bytes
     outlines: str
     """An SVG path of the user's polygons."""
     width_m: float | None
+    moves: dict[str, list[list[float]]]
+    """By the name of each image, a homography from its pixels to the picture's."""
+    jpeg: bytes
+
+    def count(self, birds: Mapping[str, Floats]) -> int:
+        return sum(len(birds[name]) for name in self.moves)
+
+    def density_png(self, birds: Mapping[str, Floats]) -> bytes:
+        places = [_moved(np.array(move), *birds[name].T) for name, move in self.moves.items()]
+        return _density(np.concatenate(places, axis=1).T, self.width, self.height)
 
 
-def of_photo(image: Image, rgb: Rgb, birds: Floats, areas: Sequence[Any]) -> Overview:
+def of_photo(image: Image, rgb: Rgb, areas: Sequence[Any]) -> Overview:
     """From all the pixels of one image."""
     step = math.ceil(_shrinking(image.width, image.height))
     small = np.asarray(PIL.Image.fromarray(rgb).reduce(step)) if step > 1 else rgb
-    shapes = [warp(np.diag([1 / step, 1 / step, 1]), shape) for shape in areas]
-    return _overview(image.name, small, birds / step, shapes, image.gsd_m and image.gsd_m * step)
+    move = np.diag([1 / step, 1 / step, 1])
+    shapes, pixel_m = [warp(move, shape) for shape in areas], image.gsd_m and image.gsd_m * step
+    return _overview(image.name, small, {image.name: move}, shapes, pixel_m)
 
 
 def of_samples(
     view: Sequence[Image],
     samples: Mapping[str, Records],
     seen: Mapping[str, Any],
-    birds: Mapping[str, Floats],
     areas: Mapping[str, Sequence[Any]],
 ) -> Overview:
     """From the samples of images that lie on one plane. The first must have some."""
@@ -72,12 +79,11 @@ def of_samples(
         np.copyto(rgb[:, band], sums / np.maximum(hits, 1), "unsafe", hits > 0)
 
     moves = {name: to_picture @ plane for name, plane in planes.items()}
-    xy = np.concatenate([_moved(moves[name], *birds[name].T) for name in moves], axis=1).T
     shapes = [warp(moves[name], at & seen[name]) for name in moves for at in areas.get(name, ())]
     area_m2 = view[0].area_m2(seen[view[0].name])
     pixel_m = area_m2 and unit * math.sqrt(area_m2 / grounds[0].area)
     title = view[0].group if len(view) > 1 else view[0].name
-    return _overview(title, rgb.reshape(height, width, 3), xy, shapes, pixel_m)
+    return _overview(title, rgb.reshape(height, width, 3), moves, shapes, pixel_m)
 
 
 def _moved(homography: Floats, x: Any, y: Any) -> Any:
@@ -106,11 +112,12 @@ def _to_plane(first: Image, image: Image) -> Floats:
 
 
 def _overview(
-    title: str, rgb: Rgb, birds: Floats, areas: Sequence[Any], pixel_m: float | None
+    title: str, rgb: Rgb, moves: dict[str, Any], areas: Sequence[Any], pixel_m: float | None
 ) -> Overview:
     height, width = rgb.shape[:2]
-    density, width_m = _density(birds, width, height), pixel_m and pixel_m * width
-    return Overview(title, len(birds), width, height, jpeg(rgb, 75), density, _path(areas), width_m)
+    matrices = {name: move.tolist() for name, move in moves.items()}
+    width_m = pixel_m and pixel_m * width
+    return Overview(title, width, height, _path(areas), width_m, matrices, jpeg(rgb, 75))
 
 
 def _density(birds: Floats, width: int, height: int) -> bytes:

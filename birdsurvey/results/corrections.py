@@ -1,0 +1,138 @@
+"""The folder `corrections`: a table for each thing that a person did. None is ever changed."""
+
+import collections
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import shapely
+
+from birdsurvey import storage
+from birdsurvey.decision.edits import Edit, dots
+from birdsurvey.errors import UsageError
+from birdsurvey.results.aliases import read_aliases
+from birdsurvey.results.geoparquet import read_table, write_table
+
+FOLDER = "corrections"
+CHANGES = {"add": "added", "remove": "removed", "move": "moved", "name": "named"}
+"""Other rows `confirm` a bird on `ground` counted whole, stand `beside` a change, or `undo`."""
+ROWS = pa.schema(
+    [
+        *((name, pa.string()) for name in ("change", "image_id", "image", "label")),
+        *((name, pa.float64()) for name in ("x", "y", "from_x", "from_y", "size_px")),
+        ("ground_wkb", pa.binary()),
+    ]
+)
+_FACTS = pa.schema(
+    [
+        ("correction", pa.int64()),
+        ("observer", pa.string()),
+        ("made_at", pa.timestamp("us", "UTC")),
+        ("file", pa.string()),
+        ("edition", pa.string()),
+        ("undoes", pa.int64()),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Correction:
+    rows: pa.Table
+    number: int
+    observer: str
+    made_at: datetime
+    file: str | None
+    edition: str | None
+    """That of the birds that the file was compared with."""
+    undoes: int | None
+
+    @cached_property
+    def edits(self) -> dict[str, Edit]:
+        """By the id of the image."""
+        columns = {name: self.rows[name].to_numpy() for name in ROWS.names}
+        rows = collections.defaultdict(list)
+        for row, image_id in enumerate(columns["image_id"]):
+            rows[image_id].append(row)
+        rows.pop(None, None)
+        return {key: _edit({n: c[own] for n, c in columns.items()}) for key, own in rows.items()}
+
+    def in_words(self) -> str:
+        if self.undoes:
+            return f"took back correction {self.undoes}"
+        made = collections.Counter(self.rows["change"].to_pylist())
+        parts = [f"{made[change]:,} {word}" for change, word in CHANGES.items()]
+        return ", ".join(parts) + ("; counted in full" if made["ground"] else "")
+
+
+def read_corrections(result: str) -> list[Correction]:
+    """In the order of their making, with those that were taken back."""
+    paths = correction_paths(result)
+    aliases = read_aliases(result) if paths else {}
+    corrections = []
+    for path in paths:
+        try:
+            table = read_table(path)
+            facts = table.select(_FACTS.names)[:1].to_pylist()[0].values()
+            rows = table.select(ROWS.names)
+        except (LookupError, pa.ArrowException) as error:
+            raise UsageError(
+                f"{path}: this file is not as birdsurvey writes it. Restore it from a copy."
+            ) from error
+        if aliases:
+            ids = [aliases.get(each, each) for each in rows["image_id"].to_pylist()]
+            rows = rows.set_column(1, "image_id", pa.array(ids, pa.string()))
+        corrections.append(Correction(rows, *facts))
+    return corrections
+
+
+def correction_paths(result: str) -> list[str]:
+    files = storage.list_folder(storage.join(result, FOLDER))[0]
+    return sorted(at.path for at in files if re.fullmatch(r"\d{6}\.parquet", storage.name(at.path)))
+
+
+def standing(corrections: Sequence[Correction]) -> list[Correction]:
+    """Those that have not been taken back. Taking back may itself be taken back."""
+    undone, kept = set[int | None](), []
+    for each in reversed(corrections):
+        if each.number not in undone:
+            undone.add(each.undoes)
+            kept.append(each)
+    return [each for each in reversed(kept) if not each.undoes]
+
+
+def add_correction(
+    result: str, rows: pa.Table, observer: str, after: Sequence[datetime], **facts: Any
+) -> Correction:
+    """Store one, as later than all the times `after`, whatever this machine's clock says."""
+    paths = correction_paths(result)
+    number = int(storage.name(paths[-1])[:6]) + 1 if paths else 1
+    made_at = max([datetime.now(UTC), *(time + timedelta(microseconds=1) for time in after)])
+    facts = dict.fromkeys(_FACTS.names) | facts
+    facts |= {"correction": number, "observer": observer, "made_at": made_at}
+    table = rows
+    for each in _FACTS:
+        table = table.append_column(
+            each, pa.repeat(pa.scalar(facts[each.name], each.type), len(rows))
+        )
+    write_table(storage.join(result, FOLDER, f"{number:06}.parquet"), table)
+    return Correction(rows, *facts.values())
+
+
+def _edit(rows: dict[str, Any]) -> Edit:
+    def at(x: str, y: str, *changes: str) -> Any:
+        own = np.isin(rows["change"], changes)
+        xy = np.column_stack([rows[x][own], rows[y][own]])
+        return dots(xy, rows["size_px"][own], rows["label"][own])
+
+    grounds = rows["ground_wkb"][rows["change"] == "ground"]
+    return Edit(
+        at("x", "y", "add", "move", "name", "confirm"),
+        at("from_x", "from_y", "remove", "move"),
+        at("x", "y", "beside"),
+        shapely.from_wkb(grounds[0]) if len(grounds) else None,
+    )

@@ -1,0 +1,156 @@
+"""All that people have marked, in reviews and in corrections, as edits of the counted images."""
+
+import collections
+import copy
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import shapely
+
+from birdsurvey.decision.edits import Edit, dots, edited, snapped, xy_of
+from birdsurvey.decision.ground import inside
+from birdsurvey.geometry import Floats, Records
+from birdsurvey.imagery.place import polygonal
+from birdsurvey.results.corrections import Correction, standing
+from birdsurvey.results.ground import Ground
+from birdsurvey.review.answers import Answer
+
+
+class Marks:
+    """Images go by their ids. Where two marks disagree, the later one holds."""
+
+    def __init__(
+        self,
+        grounds: Sequence[Ground],
+        answers: Sequence[Answer],
+        corrections: Sequence[Correction],
+    ) -> None:
+        self.grounds = {ground.id: ground for ground in grounds}
+        self._answers, self._corrections = answers, corrections
+        self._timed: dict[str, list[tuple[datetime, Edit]]] = collections.defaultdict(list)
+        stand = {each.number for each in standing(corrections)}
+        for each in corrections:
+            for image, edit in self._laid(each.edits):
+                self._timed[image] += [(each.made_at, edit)] * (each.number in stand)
+        self.corrected = {image: list(timed) for image, timed in self._timed.items() if timed}
+        """The corrections alone, each with its time."""
+
+    def with_answers(self, answers: Sequence[Answer]) -> "Marks":
+        changed = copy.copy(self)
+        changed._answers = answers
+        for name in ("edits", "birds"):
+            vars(changed).pop(name, None)
+        return changed
+
+    @cached_property
+    def edits(self) -> dict[str, list[Edit]]:
+        """In order. An image whose marks were all taken back has an empty list."""
+        timed = collections.defaultdict(list, {at: list(own) for at, own in self._timed.items()})
+        for answer in self._answers:
+            for image, edit in self._laid({answer.image_id: _of_answer(answer)}):
+                timed[image] += [(answer.checked_at, edit)] * (answer.count is not None)
+        return {
+            image: [edit for _, edit in sorted(own, key=lambda each: each[0])]
+            for image, own in timed.items()
+        }
+
+    @cached_property
+    def whole(self) -> dict[str, Any]:
+        """The ground that corrections say was counted whole."""
+        found = {
+            image: [edit.ground for _, edit in timed if edit.ground is not None]
+            for image, timed in self.corrected.items()
+        }
+        return {image: shapely.union_all(own) for image, own in found.items() if own}
+
+    @cached_property
+    def birds(self) -> dict[str, Floats]:
+        """The birds that people vouch for, on the ground that is counted."""
+        return {
+            image: xy_of(edited(dots(), edits, self.grounds[image].seen))
+            for image, edits in self.edits.items()
+        }
+
+    def in_plot(self, answer: Answer) -> Floats:
+        """The birds of a checked plot, after the corrections that came later."""
+        edit, timed = _of_answer(answer), self.corrected.get(answer.image_id, ())
+        later = [each for time, each in timed if time > answer.checked_at]
+        return xy_of(edited(edit.put, later, edit.ground) if later else edit.put)
+
+    def left_out(self) -> int:
+        """How many plots and corrections bear on no ground of this count."""
+        plots = [{each.image_id: _of_answer(each)} for each in self._answers]
+        every = [*plots, *(each.edits for each in standing(self._corrections))]
+        return sum(
+            any(not self._is_on_ground(image, edit) for image, edit in each.items())
+            for each in every
+        )
+
+    def _is_on_ground(self, image: str, edit: Edit) -> bool:
+        return any(
+            self.grounds[on].seen.intersects(_extent(laid))
+            for on, laid in self._laid({image: edit})
+        )
+
+    def _laid(self, edits: dict[str, Edit]) -> Iterator[tuple[str, Edit]]:
+        """Each edit on its image, and on any other that has since been given some of its ground."""
+        for image, edit in edits.items():
+            if (ground := self.grounds.get(image)) is None:
+                continue
+            yield image, edit
+            others, footprints = self._placed.get(ground.group, ((), None))
+            if ground.place and footprints and not (stray := _off(edit, ground.seen)).is_void:
+                extent = ground.place.geometry_to_lonlat(_extent(stray))
+                for other in (others[at] for at in np.sort(footprints.query(extent))):
+                    if other is not ground:
+                        yield other.id, _moved(stray, ground, other)
+
+    @cached_property
+    def _placed(self) -> dict[str, tuple[list[Ground], Any]]:
+        """For each group of several placed images, those and a tree of their ground on Earth."""
+        groups: dict[str, list[Ground]] = collections.defaultdict(list)
+        for ground in self.grounds.values():
+            groups[ground.group] += [ground] * bool(ground.place and not ground.seen.is_empty)
+        return {
+            group: (own, shapely.STRtree([at.on_earth for at in own]))
+            for group, own in groups.items()
+            if len(own) > 1 or (own and len(self.grounds) > 1)
+        }
+
+
+def _of_answer(answer: Answer) -> Edit:
+    ground = polygonal(shapely.from_wkb(answer.ground_wkb))
+    return Edit(dots(snapped(answer.xy, ground), answer.bird_px or np.nan), ground=ground)
+
+
+def _extent(edit: Edit) -> Any:
+    places = shapely.multipoints(xy_of(np.concatenate([edit.put, edit.taken])))
+    return places if edit.ground is None else edit.ground
+
+
+def _off(edit: Edit, seen: Any) -> Edit:
+    """The part of an edit that is not on this ground."""
+    put, taken = (
+        each[~inside(seen, snapped(xy_of(each), seen))] for each in (edit.put, edit.taken)
+    )
+    rest = None if edit.ground is None else edit.ground - seen
+    return Edit(put, taken, edit.beside, rest if rest and rest.area > 1 else None)
+
+
+def _moved(edit: Edit, source: Ground, target: Ground) -> Edit:
+    def there(shapes: Any) -> Any:
+        assert source.place and target.place
+        return target.place.geometry_from(source.place, shapes)
+
+    scale = np.sqrt(there(shapely.box(0, 0, source.width, source.height)).area)
+    scale /= np.sqrt(source.width * source.height)
+
+    def birds(own: Records) -> Records:
+        xy = shapely.get_coordinates(there(shapely.points(xy_of(own)))) if len(own) else ()
+        return dots(xy, own["size_px"] * scale, own["label"])
+
+    ground = edit.ground and polygonal(there(edit.ground))
+    return Edit(birds(edit.put), birds(edit.taken), birds(edit.beside), ground)
