@@ -4,6 +4,7 @@ import math
 import posixpath
 import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -37,9 +38,11 @@ class Mark(NamedTuple):
 class ImageIndex:
     """The images under a folder, by any name that a label file may have for them."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, known: Sequence[Image] | None = None) -> None:
+        """With `known`, the images are those of a result, and no file of theirs is opened."""
         self.folder = folder
-        found = find_images([folder]).files
+        self._known = {image.name: image for image in known or ()}
+        found = find_images([folder]).files if known is None else [image.file for image in known]
         self.files = [file for file in found if not file.name.startswith(MASKS)]
         self._masks = {_stem(f.name)[len(MASKS) :]: f for f in found if f.name.startswith(MASKS)}
         self._by_stem: dict[str, list[ImageFile]] = defaultdict(list)
@@ -73,6 +76,8 @@ class ImageIndex:
         return describe(mask) if mask else None
 
     def _image(self, name: str) -> Image:
+        if name in self._known:
+            return self._known[name]
         return describe(next(f for f in self._by_stem[_key(name)] if f.name == name))
 
 

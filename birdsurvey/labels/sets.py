@@ -75,12 +75,17 @@ def read_sets(data: Sequence[storage.PathLike], classes: Sequence[str] = ()) -> 
 
 
 def _marks(path: str) -> tuple[ImageIndex, list[Mark], Polygons | None]:
-    is_file = storage.stat(path) is not None
-    album = ImageIndex(storage.parent(path) if is_file else path)
+    album = ImageIndex(storage.parent(path) if storage.stat(path) else path)
     files = sorted(entry.path for entry in storage.list_files(album.folder))
     files = [file for file in files if not storage.name(file).startswith(".")]
     grounds = [f for f in files if f in (storage.join(album.folder, GROUND + end) for end in GIS)]
-    sources = [path] if is_file else _label_files(album, [f for f in files if f not in grounds])
+    marks = read_marks(path, album, [f for f in files if f not in grounds])
+    return album, marks, read_polygons(grounds[0]) if grounds else None
+
+
+def read_marks(path: str, album: ImageIndex, files: list[str]) -> list[Mark]:
+    """The marks of a label file, or of a folder. `files` are those beside it, or in it."""
+    sources = [path] if storage.stat(path) else _label_files(album, files)
     kind = FORMATS.get(_suffix(sources[0]), "CSV")
     readers: dict[str, Callable[[str, ImageIndex], Iterator[Mark]]] = {
         "CSV": tables.read_csv,
@@ -106,7 +111,7 @@ def _marks(path: str) -> tuple[ImageIndex, list[Mark], Polygons | None]:
             raise UsageError(f"{source}: it is not valid {kind} ({e!r}). Export it again.") from e
     if not marks:
         raise UsageError(f"{sources[0]}: it labels no image. Check that it was saved whole.")
-    return album, marks, read_polygons(grounds[0]) if grounds else None
+    return marks
 
 
 def _label_files(album: ImageIndex, files: list[str]) -> list[str]:

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from birdsurvey.errors import UsageError
@@ -27,10 +27,10 @@ Row = tuple[str, dict[str, str]]
 def read_csv(path: str, album: ImageIndex) -> Iterator[Mark]:
     """A mark for each row. A row with only a name is an image with no birds."""
     try:
-        delimiter, rows = _rows(path)
+        delimiter, rows = read_rows(path)
     except csv.Error as error:
         raise UsageError(f"{path}: this is not a CSV file ({error}). Save it as one.") from error
-    number = _number_reader(rows, delimiter)
+    number = number_reader(rows, delimiter)
     for where, row in rows:
         if not row["image"]:
             raise UsageError(f"{where}: the image's name is missing. Fill it in on every row.")
@@ -49,16 +49,20 @@ def read_csv(path: str, album: ImageIndex) -> Iterator[Mark]:
             yield Mark(where, image, values[0], values[1], size_px, label)
 
 
-def _rows(path: str) -> tuple[str, list[Row]]:
-    """The delimiter, and the rows below the header that hold anything."""
+def read_rows(
+    path: str,
+    spellings: Mapping[str, str] = SPELLINGS,
+    enough: Sequence[Sequence[str]] = (("image", *POINT), ("image", *BOX)),
+) -> tuple[str, list[Row]]:
+    """The delimiter, and the rows that hold anything below a header that has `enough` columns."""
     text = text_of(path)
     for delimiter in ",;\t|":
         reader = csv.reader(
             io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True
         )
         for header in islice(reader, TITLE_ROWS):
-            names = [SPELLINGS.get(re.sub(r"\(px\)|[\W_]", "", cell.lower())) for cell in header]
-            if "image" in names and (set(POINT) <= set(names) or set(BOX) <= set(names)):
+            names = [spellings.get(re.sub(r"\(px\)|[\W_]", "", cell.lower())) for cell in header]
+            if any(set(each) <= set(names) for each in enough):
                 if twice := [name for name in names if name and names.count(name) > 1]:
                     raise UsageError(f"{path}: two columns both give the {twice[0]}. Remove one.")
                 lines = ((f"{path}, row {reader.line_num}", cells) for cells in reader)
@@ -83,7 +87,7 @@ def _named(where: str, names: list[str | None], cells: list[str]) -> dict[str, s
     return {name: cell.strip() for name, cell in zip(names, cells, strict=False) if name}
 
 
-def _number_reader(rows: list[Row], delimiter: str) -> Callable[[str, str, str], float]:
+def number_reader(rows: list[Row], delimiter: str) -> Callable[[str, str, str], float]:
     """Reads numbers with the file's own decimal mark, and refuses those that could be either."""
     texts = {text for _, row in rows for k, text in row.items() if k not in ("image", "label")}
     marked = [text for text in texts if "," in text or "." in text]
