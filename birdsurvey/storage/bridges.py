@@ -25,17 +25,22 @@ def arrow_filesystem(path: str) -> tuple[Any, str]:
     """A pyarrow filesystem, and this path as that filesystem spells it."""
     from pyarrow import fs
 
+    from birdsurvey.storage.assumed_role import AssumedRole
+
     if not is_s3(path):
         return fs.LocalFileSystem(), absolute(path)
     endpoint = _custom_endpoint()
     region = client().meta.region_name if endpoint else _bucket_region(split(path)[0])
-    filesystem = fs.S3FileSystem(
-        region=region,
-        endpoint_override=endpoint,
-        tls_ca_file_path=os.environ.get("AWS_CA_BUNDLE"),
+    options = {
+        "region": region,
+        "endpoint_override": endpoint,
+        "tls_ca_file_path": os.environ.get("AWS_CA_BUNDLE"),
         # Otherwise it writes a marker for each parent folder, where it may have no rights.
-        check_directory_existence_before_creation=True,
-    )
+        "check_directory_existence_before_creation": True,
+    }
+    with aws.session_lock, explained(path):
+        by_role = getattr(aws.session().get_credentials(), "method", "") == "assume-role"
+    filesystem = fs.PyFileSystem(AssumedRole(**options)) if by_role else fs.S3FileSystem(**options)
     return filesystem, absolute(path).removeprefix("s3://")
 
 

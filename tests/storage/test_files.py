@@ -1,5 +1,6 @@
 import base64
 import hashlib
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import rasterio
 from botocore.response import StreamingBody
 from botocore.stub import Stubber
+from pyarrow import fs
 from urllib3.exceptions import SSLError
 
 from birdsurvey import storage
@@ -168,3 +170,30 @@ def test_gdal_is_told_of_a_private_endpoint_at_aws(monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret")
 
     assert storage.gdal_env("s3://bucket/a.tif").options["AWS_S3_ENDPOINT"] == host
+
+
+def test_pyarrow_follows_a_profile_that_assumes_a_role(bucket, minio, tmp_path, monkeypatch):
+    (tmp_path / "config").write_text(
+        f"[profile me]\naws_access_key_id={minio['AWS_ACCESS_KEY_ID']}\n"
+        f"aws_secret_access_key={minio['AWS_SECRET_ACCESS_KEY']}\n"
+        "[profile job]\nrole_arn=arn:xxx:xxx:xxx:xxx:train\nsource_profile=me\n"
+    )
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.setenv("AWS_PROFILE", "job")
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    storage.write(f"{tmp_path}/up/state.gz", b"weights")
+
+    filesystem, root = storage.arrow_filesystem(f"{bucket}/run")
+    sent = pickle.dumps(filesystem)
+    filesystem = pickle.loads(sent)
+    filesystem.create_dir(root)
+    fs.copy_files(str(tmp_path / "up"), root, destination_filesystem=filesystem)
+    (tmp_path / "down").mkdir()
+    fs.copy_files(root, str(tmp_path / "down"), source_filesystem=filesystem)
+
+    assert storage.read(f"{bucket}/run/state.gz") == (tmp_path / "down/state.gz").read_bytes()
+    assert (tmp_path / "down/state.gz").read_bytes() == b"weights"
+    assert storage.aws.session().get_credentials().secret_key.encode() not in sent
+    filesystem.delete_dir(root)
+    assert list(storage.list_files(bucket)) == []
