@@ -6,14 +6,30 @@ from typing import TYPE_CHECKING, Any
 from birdsurvey.errors import BirdsurveyError, StorageError, UsageError
 
 if TYPE_CHECKING:
+    from birdsurvey.correction.correct import correct, undo
     from birdsurvey.results.survey import Survey
     from birdsurvey.review.current import open_survey
     from birdsurvey.survey.job import count
 
-__all__ = ["BirdsurveyError", "StorageError", "Survey", "UsageError", "count", "open_survey"]
+__all__ = [
+    "BirdsurveyError",
+    "StorageError",
+    "Survey",
+    "UsageError",
+    "correct",
+    "count",
+    "open_survey",
+    "undo",
+]
 
 # Loaded on first use, since every command imports this package, `--help` included.
-_HOMES = {"count": "survey.job", "open_survey": "review.current", "Survey": "results.survey"}
+_HOMES = {
+    "correct": "correction.correct",
+    "undo": "correction.correct",
+    "count": "survey.job",
+    "open_survey": "review.current",
+    "Survey": "results.survey",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -19,6 +19,7 @@ COMMANDS = [
     "train",
     "evaluate",
     "review",
+    "correct",
     "export",
     "submit",
     "status",

@@ -95,14 +95,18 @@ def correction_paths(result: str) -> list[str]:
     return sorted(at.path for at in files if re.fullmatch(r"\d{6}\.parquet", storage.name(at.path)))
 
 
-def standing(corrections: Sequence[Correction]) -> list[Correction]:
-    """Those that have not been taken back. Taking back may itself be taken back."""
-    undone, kept = set[int | None](), []
+def taken_back(corrections: Sequence[Correction]) -> set[int]:
+    """The numbers of those that no longer hold. Taking back may itself be taken back."""
+    undone: set[int] = set()
     for each in reversed(corrections):
-        if each.number not in undone:
+        if each.undoes and each.number not in undone:
             undone.add(each.undoes)
-            kept.append(each)
-    return [each for each in reversed(kept) if not each.undoes]
+    return undone
+
+
+def standing(corrections: Sequence[Correction]) -> list[Correction]:
+    undone = taken_back(corrections)
+    return [each for each in corrections if not each.undoes and each.number not in undone]
 
 
 def add_correction(

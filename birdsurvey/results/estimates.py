@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 SAMPLING_ERROR = (
     "The 95% interval is sampling error. It does not cover birds hidden from the camera."
 )
+IN_FULL = "counted in full"
 
 
 class Estimate(TypedDict):
@@ -34,5 +35,5 @@ def is_in_full(total: Mapping[str, Any] | None) -> bool:
 
 def in_words(total: Mapping[str, Any]) -> str:
     if is_in_full(total):
-        return "{estimate:,.0f} (counted in full)".format_map(total)
+        return f"{total['estimate']:,.0f} ({IN_FULL})"
     return "{estimate:,.0f} ({low:,.0f} to {high:,.0f})".format_map(total)

@@ -13,7 +13,7 @@ from birdsurvey.terminal import printable
 _MOST_LINES = 12
 
 
-def summary(survey: Survey) -> str:
+def summary(survey: Survey, effort: bool = True) -> str:
     record = survey.record
     lines = _totals(record)
     if survey.has("series"):
@@ -38,7 +38,12 @@ def summary(survey: Survey) -> str:
                 "In a flight, the photos around one that failed count what they show of its ground."
             ]
     lines += [f"It ran on the {at}" for at in record.work.devices if at.startswith("cpu (")]
-    lines += ["", _effort(record), f"Report: {survey.path}/report.html", f"Result: {survey.path}"]
+    lines += [
+        "",
+        *[_effort(record)] * effort,
+        f"Report: {survey.path}/report.html",
+        f"Result: {survey.path}",
+    ]
     return "\n".join(map(printable, lines))
 
 

@@ -102,9 +102,7 @@ class Earlier:
     def note_ids(
         self, images: Sequence[Image], ids: Mapping[str, str], candidates: Callable[[Image], str]
     ) -> None:
-        """Tie the marks on a result of birdsurvey 0.1 to their images' ids, before it goes."""
-        from birdsurvey.review.checked_totals import carry_over
-
+        """Tie what a result of birdsurvey 0.1 holds to its images' ids, before it goes."""
         aliases = {}
         with suppress(UsageError):
             unchanged = {provisional_id(at.name, at.version): ids[at.name] for at in images}
@@ -126,6 +124,8 @@ class Earlier:
                     aliases[provisional_id(row["image"], row["version"])] = ids[image.name]
                     break
         if rows:
+            from birdsurvey.review.checked_totals import carry_over
+
             carry_over(self._result, aliases)
         add_aliases(self._result, aliases)
 

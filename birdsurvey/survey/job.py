@@ -39,7 +39,7 @@ from birdsurvey.survey.destination import destinations
 from birdsurvey.survey.detected import Store
 from birdsurvey.survey.earlier import Earlier, content_of
 from birdsurvey.survey.execute import Execution, Progress
-from birdsurvey.survey.finish import finish, has_marks, up_to_date
+from birdsurvey.survey.finish import finish, up_to_date
 from birdsurvey.survey.joining import Joiner
 from birdsurvey.survey.parts import LAYOUT
 from birdsurvey.survey.plan import Block, digest, whole_quads
@@ -148,8 +148,7 @@ class Job:
             with self._timed("count"):
                 work = self._detect(blocks, store, uncounted, claim, spread, progress)
             retried(claim.confirm, claim.path)
-            if has_marks(folder.path):
-                earlier.note_ids(store.images, ids, store.path)
+            earlier.note_ids(store.images, ids, store.path)
             record = self._write(layout, ids, store, uncounted, work, spread)
             retried(store.prune, folder.path)
             return Survey(folder.path, record)

@@ -71,7 +71,7 @@ def test_a_geopackage_has_a_layer_for_each_table(survey, tmp_path):
     path = exported(survey, tmp_path / "done!" / "all.gpkg").rename(tmp_path / "all.gpkg")
     with closing(sqlite3.connect(path)) as database:
         layers = [row[0] for row in database.execute("select * from gpkg_contents order by rowid")]
-        assert layers == ["groups", "areas", "birds", "plots", "images", "cells"]
+        assert layers == ["groups", "areas", "totals", "birds", "plots", "images", "cells"]
         assert database.execute('select name, fid, geom, tags, "count" from areas').fetchone() == (
             FORMULA,
             7,
@@ -204,3 +204,14 @@ def test_a_file_is_replaced_only_when_asked(survey, tmp_path, capsys):
     assert path.read_text() == "days of work"
     assert run(survey.path, "--to", path, "--overwrite") == 0
     assert len(json.loads(path.read_text())["points"][IMAGE]["birds"]) == survey.total
+
+
+def test_nests_are_not_published_as_birds(tmp_path):
+    dotted(tmp_path / "in/a.tif")
+    survey = recount(tmp_path, target="Gannet nests")
+    (nests,), eml = archive(survey, tmp_path / "a.zip")
+    (birds,), _ = archive(survey, tmp_path / "b.zip", unit="individuals")
+    assert (nests["organismQuantity"], nests["organismQuantityType"]) == ("20", "nests")
+    assert ("individualCount" in nests, birds["individualCount"]) == (False, "20")
+    schema = eml.get("{http://www.w3.org/2001/XMLSchema-instance}schemaLocation").split()
+    assert (f"{{{schema[0]}}}eml", "eml-gbif-profile" in schema[1]) == (eml.tag, True)

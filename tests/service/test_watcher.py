@@ -134,7 +134,7 @@ def test_instructions_at_the_top_apply_to_every_drop_unless_it_has_its_own(servi
     service.put("survey.yaml", b"target: skuas\nbird-size: 12px")
     service.settle()
     assert [service.survey(name)["target"] for name in ("a.tif", "f")] == ["skuas", "gulls"]
-    assert service.scenes_counted() == 3
+    assert service.scenes_counted() == 2
 
 
 def test_bad_drops_get_their_cause_once_and_hold_nothing_up(service):

@@ -3,7 +3,9 @@
 No name of a file, a folder or an area goes in, since names give sites away.
 """
 
+import functools
 import math
+import re
 import uuid
 import zipfile
 from pathlib import Path
@@ -16,7 +18,8 @@ import pyproj
 import shapely
 
 from birdsurvey.errors import UsageError
-from birdsurvey.results.estimates import SAMPLING_ERROR, in_words
+from birdsurvey.results.aliases import first_names
+from birdsurvey.results.estimates import SAMPLING_ERROR, in_words, is_in_full
 from birdsurvey.results.exports.layers import outlines
 from birdsurvey.results.exports.options import Options
 from birdsurvey.results.exports.tabular import as_text
@@ -33,6 +36,8 @@ _LICENSES = {
     "CC-BY-NC": f"{_CREATIVE_COMMONS}/licenses/by-nc/4.0/legalcode",
 }
 _METRES_PER_DEGREE = 111_700
+_BIRDS = "individuals"
+_NOT_BIRDS = re.compile(r"\b(nest|pair|burrow|egg|site|aon)s?\b")
 _SIGHTINGS = "Events may show the same individuals. Their counts must not be added up."
 
 
@@ -46,11 +51,13 @@ def write_archive(path: Path, survey: Survey, options: Options) -> list[str]:
     counted = survey.images[survey.images["status"] == "counted"]
     images, shapes = dict(iter(counted.groupby("group"))), outlines(survey)
     events, occurrences = [], []
+    named = _NOT_BIRDS.search(survey.record.target.lower())
+    unit = options.unit or (f"{named[1]}s" if named else _BIRDS)
     for group in survey.groups:
         if group.total is not None:
             events.append(_event(survey, group, images[group.group], options))
             events[-1] |= _location(shapes.get(group.group), options)
-            occurrences.append(_occurrence(events[-1]["eventID"], group, options.species))
+            occurrences.append(_occurrence(events[-1]["eventID"], group, options.species, unit))
     if not events:
         raise UsageError(f"{survey.path}: no image was counted, so there is nothing to publish.")
 
@@ -75,7 +82,7 @@ def write_archive(path: Path, survey: Survey, options: Options) -> list[str]:
             rows = [table.column_names, *(row.values() for row in table.to_pylist())]
             lines = ("\t".join(map(_on_one_line, row)) + "\n" for row in rows)
             archive.writestr(f"{name.lower()}.txt", "".join(lines))
-    return _notes(events, options)
+    return [f"The counts are published as {unit}. --unit changes that.", *_notes(events, options)]
 
 
 def _event(survey: Survey, group: GroupTotal, images: Any, options: Options) -> Row:
@@ -86,7 +93,7 @@ def _event(survey: Survey, group: GroupTotal, images: Any, options: Options) -> 
     area_m2 = images["area_m2"].sum(skipna=False)
     size = (len(images), "image") if math.isnan(area_m2) else (round(area_m2), "square metre")
     # The same images give the same identifier, so that a recount updates GBIF's record.
-    identity = repr(sorted(zip(images["image"], images["version"], strict=True)))
+    identity = repr(sorted(_identities(survey, images)))
     remarks = [_SIGHTINGS] if survey.total_kind == "sightings" else []
     if missing := group.images - len(images):
         remarks.append(f"{missing} of its {group.images} images could not be counted.")
@@ -98,6 +105,20 @@ def _event(survey: Survey, group: GroupTotal, images: Any, options: Options) -> 
         "sampleSizeUnit": size[1],
         "eventRemarks": " ".join(remarks),
     }
+
+
+def _identities(survey: Survey, images: Any) -> list[tuple[str, ...]]:
+    """Images that birdsurvey 0.1 counted keep the identity that it may have published."""
+    ids = images.get("image_id", [None] * len(images))
+    return [
+        _first_names(survey).get(key, (key,)) if isinstance(key, str) else (name, version)
+        for key, name, version in zip(ids, images["image"], images["version"], strict=True)
+    ]
+
+
+@functools.lru_cache(1)
+def _first_names(survey: Survey) -> dict[str, tuple[str, ...]]:
+    return first_names(survey.path)
 
 
 def _location(shape: Any, options: Options) -> Row:
@@ -131,24 +152,31 @@ def _location(shape: Any, options: Options) -> Row:
     }
 
 
-def _occurrence(event: str, group: GroupTotal, species: str) -> Row:
+def _occurrence(event: str, group: GroupTotal, species: str, unit: str) -> Row:
     count, remarks = group.total, "Counted by a model. Its error at this site is not known."
-    if total := group.estimate:
+    if group.total != group.model_count:
+        remarks = f"Counted by a model ({group.model_count:,}), and corrected by a person."
+    if is_in_full(total := group.estimate):
+        remarks = f"Counted in full by a person. The model alone counted {group.model_count:,}."
+    elif total:
         count = round(total["estimate"])
         remarks = (
             f"Estimated as {in_words(total)} from plots "
-            f"that a person checked. {SAMPLING_ERROR} The model alone counted {group.total:,}."
+            f"that a person checked. {SAMPLING_ERROR} "
+            f"The model alone counted {group.model_count:,}."
         )
     return {
         "eventID": event,
-        "occurrenceID": uuid.uuid5(uuid.UUID(event), species).urn,
+        "occurrenceID": uuid.uuid5(
+            uuid.UUID(event), species if unit == _BIRDS else f"{species} {unit}"
+        ).urn,
         "basisOfRecord": "MachineObservation",
         "scientificName": species,
         "kingdom": "Animalia",
         "occurrenceStatus": "present" if count else "absent",
-        "individualCount": count,
+        **({"individualCount": count} if unit == _BIRDS else {}),
         "organismQuantity": count,
-        "organismQuantityType": "individuals",
+        "organismQuantityType": unit,
         "occurrenceRemarks": remarks,
     }
 

@@ -1,30 +1,48 @@
 """DotDotGoose's point file."""
 
+import itertools
 import json
 from pathlib import Path
 
+import numpy as np
+
 from birdsurvey import storage
+from birdsurvey.decision.edits import xy_of
 from birdsurvey.imagery.io.orientation import upright_to_dotdotgoose
 from birdsurvey.imagery.place import project
-from birdsurvey.results.birds import read_birds
+from birdsurvey.results.birds import DOT_COLUMNS, dots_of
+from birdsurvey.results.editions import keep_edition
+from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.ground import read_ground
 from birdsurvey.results.survey import Survey
 
+_COLOURS = [[255, 43, 214], [0, 229, 255], [255, 160, 0], [120, 255, 60], [255, 60, 60]]
+
 
 def write_pnt(path: Path, survey: Survey) -> list[str]:
-    """Returns what the user should know."""
-    target, birds, points = survey.record.target, read_birds(survey.table_path("birds")), {}
+    """Returns what the user should know. Birds with no name are of the class `--target`."""
+    table, target = read_table(survey.table_path("birds"), DOT_COLUMNS), survey.record.target
+    classes = list(
+        dict.fromkeys([target, *sorted(table["label"].drop_null().unique().to_pylist())])
+    )
+    birds, points = dots_of(table), {}
     for ground in read_ground(survey.path):
         to_shown = upright_to_dotdotgoose(
             ground.name, ground.orientation, ground.width, ground.height
         )
-        xy = project(to_shown, birds[ground.name]).round(2).tolist()
-        points[ground.name] = {target: [{"x": x, "y": y} for x, y in xy]}
+        own = birds[ground.name]
+        xy = project(to_shown, xy_of(own)).round(2)
+        names = np.array([label or target for label in own["label"]], object)
+        points[ground.name] = {
+            name: [{"x": x, "y": y} for x, y in xy[names == name].tolist()] for name in classes
+        }
+    # The edition goes in one of the program's own fields, since it saves no others.
+    survey_id = f"{storage.name(survey.path)} {keep_edition(survey.path)}"
     content = {
-        "classes": [target],
+        "classes": classes,
         "points": points,
-        "colors": {target: [255, 43, 214]},
-        "metadata": {"survey_id": storage.name(survey.path), "coordinates": {}},
+        "colors": dict(zip(classes, itertools.cycle(_COLOURS))),
+        "metadata": {"survey_id": survey_id, "coordinates": {}},
         "custom_fields": {"fields": [], "data": {}},
         "ui": {
             "grid": {"size": 200, "color": [255, 255, 255]},

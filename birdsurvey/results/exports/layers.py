@@ -7,15 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
-from birdsurvey.results.estimates import SAMPLING_ERROR
+from birdsurvey.results.editions import keep_edition
+from birdsurvey.results.estimates import IN_FULL, SAMPLING_ERROR
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.survey import Survey
 
-NAMES = ("groups", "areas", "series", "birds", "plots", "images", "cells")
+NAMES = ("groups", "areas", "totals", "series", "birds", "plots", "images", "cells")
 _GROUPS = pa.schema(
     [
         *((name, pa.string()) for name in ("group", "kind", "target", "total_kind")),
-        *((name, pa.int64()) for name in ("images", "count")),
+        *((name, pa.int64()) for name in ("images", "count", "model_count")),
         *((name, pa.float64()) for name in ("estimate", "low", "high")),
         ("plots", pa.int64()),
         ("geometry", pa.binary()),
@@ -32,8 +33,10 @@ def layer(survey: Survey, name: str) -> pa.Table:
     """Plain columns, and WKB in `geometry` if the table has any."""
     table = _groups(survey) if name == "groups" else read_table(survey.table_path(name))
     if name in ("groups", "areas"):
-        caveat = pc.if_else(table["estimate"].is_valid(), SAMPLING_ERROR, None)
+        caveat = pc.if_else(pc.equal(table["low"], table["high"]), IN_FULL, SAMPLING_ERROR)
         table = with_column(table, "interval", caveat)
+    if name == "birds":
+        table = table.append_column("edition", pa.repeat(keep_edition(survey.path), len(table)))
     dropped = {"bbox", "ground_wkb"} if name == "plots" else {"bbox"}
     return pa.table({n: _flat(table[n]) for n in table.column_names if n not in dropped})
 
@@ -65,7 +68,7 @@ def _groups(survey: Survey) -> pa.Table:
     rows = [
         {
             **(group.estimate or {}),
-            **group.model_dump(include={"group", "kind", "images"}),
+            **group.model_dump(include={"group", "kind", "images", "model_count"}),
             "target": survey.record.target,
             "total_kind": survey.total_kind,
             "count": group.total,

@@ -7,7 +7,7 @@ from pydantic import field_validator
 
 from birdsurvey.settings import Parsed, option
 
-Table = Literal["birds", "groups", "areas", "series", "plots", "images", "cells"]
+Table = Literal["birds", "groups", "areas", "totals", "series", "plots", "images", "cells"]
 
 
 class Options(Parsed):
@@ -15,6 +15,12 @@ class Options(Parsed):
     overwrite: bool = option(False, "Replace a file that is at FILE.")
     species: str | None = option(
         None, "Darwin Core: the scientific name, such as 'Larus fuscus'.", "NAME", pattern=r"\S"
+    )
+    unit: str | None = option(
+        None,
+        "Darwin Core: individuals, nests, pairs. Default: as --target says.",
+        "NAME",
+        pattern=r"\S",
     )
     round_degrees: float = option(
         0.1, "Darwin Core: round locations to this. 0.1 is about 10 km.", "DEGREES", ge=1e-5, le=10

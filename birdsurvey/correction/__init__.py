@@ -1,0 +1,1 @@
+"""Taking in points that were edited in another program."""
