@@ -98,12 +98,15 @@ def feed(
 @app.command()
 def plan(folder: str, images: int = 100_000) -> None:
     """The time to plan a count of small JPEGs. They are first put in FOLDER, unless it has them."""
-    photo = io.BytesIO()
-    Picture.effect_noise((64, 64), 50).save(photo, "JPEG")
+
+    def put(path: str) -> None:
+        Picture.effect_noise((64, 64), 50).save(photo := io.BytesIO(), "JPEG")
+        storage.write(path, photo.getvalue())
+
     paths = {f"{folder}/{n // 1000:03}/{n:06}.jpg" for n in range(images)}
     paths -= {entry.path for entry in storage.list_files(folder)}
     with ThreadPoolExecutor(8) as threads:
-        list(threads.map(lambda path: storage.write(path, photo.getvalue()), paths))
+        list(threads.map(put, paths))
     started, cpu = time.perf_counter(), time.process_time()
     with Spread(None) as spread:
         layout, _ = Job([folder], f"{folder}-result", Settings()).plan(spread)

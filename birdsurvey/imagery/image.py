@@ -2,7 +2,7 @@
 
 import math
 import posixpath
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -29,6 +29,12 @@ class Encoding:
     """True where a row can be reached only by decoding those above it."""
     planar: bool
     """True where each band is stored apart."""
+    band_name: str | None = field(default=None, repr=False)
+    """What the file calls its first band."""
+    band_files: tuple[ImageFile, ...] = field(default=(), repr=False)
+    """Where each band is a file of its own, the file for each of `colours.to_read`."""
+    band_marks: int = 0
+    """Changes with their pixels, and not with their paths."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +45,7 @@ class Image:
     width: int
     height: int
     encoding: Encoding | None = None
-    """None for a JPEG that is decoded whole."""
+    """None for a photo that is decoded whole."""
     orientation: int = 1
     shot: Shot | None = None
     taken_at: datetime | None = None
@@ -52,6 +58,10 @@ class Image:
     """For a photo, how far apart it and its neighbours put the same ground."""
     below: tuple[float, ...] | None = None
     """For a placed photo, the pixel that lies straight below the camera."""
+    stored_size: tuple[int, int] | None = None
+    """The file's width and height, where its pixels are resampled to be square on the ground."""
+    remark: str | None = None
+    """What the user should know of how it is read."""
 
     group: str = ""
     owned: Geometry | None = None
@@ -61,12 +71,14 @@ class Image:
     oblique: bool = False
     unusable: str | None = None
     """Why the image shows nothing that can be counted."""
+    stands_in: str | None = None
+    """The image that is counted in its place, as its best copy."""
     camera: str | None = None
     """The fixed camera that took this frame."""
     from_reference: tuple[float, ...] | None = None
     """A homography from the pixels of the frame that the camera's polygons were drawn on."""
     aligned: bool | None = None
-    """False where this frame could not be matched, so that `from_reference` is the last known."""
+    """False where the view moved and could not be matched, so that `from_reference` is old."""
     fault: str | None = None
     """An error that planning met. Reading the image raises it."""
 
@@ -95,7 +107,8 @@ class Image:
         """What can be decoded without the rest: tiles, full-width rows, or nothing."""
         if self.encoding is None:
             return "whole"
-        in_rows = self.encoding.block[0] >= (self.height if self.orientation > 4 else self.width)
+        width, height = self.stored_size or (self.width, self.height)
+        in_rows = self.encoding.block[0] >= (height if self.orientation > 4 else width)
         return "rows" if in_rows else "tiles"
 
     @property

@@ -78,6 +78,9 @@ class Place:
         moved = np.array(shapely.transform(shapes, self._unwrapped), dtype=object, ndmin=1)
         west, _, east, _ = shapely.bounds(moved).T
         wraps = (east - west > 300) & (east - west < 360)
+        for index in np.flatnonzero((east - west > 180) & (shapely.get_dimensions(moved) == 2)):
+            if capped := _over_the_pole(moved[index], self.crs):
+                moved[index], wraps[index] = capped, False
         moved[wraps] = shapely.transform(
             moved[wraps], lambda lon, lat: (lon % 360, lat), interleaved=False
         )
@@ -97,13 +100,23 @@ class Place:
 
     def pixel_m2(self, x: float, y: float) -> float:
         """The true area of one pixel, whatever the units and the distortion of the projection."""
+        bearing, length = self._steps(x, y)
+        return float(abs(length[0] * length[1] * np.sin(np.radians(bearing[1] - bearing[0]))))
+
+    def pixel_sides_m(self) -> tuple[float, float]:
+        """The true width and height of the middle pixel."""
+        across, down = self._steps(*self.centre)[1].tolist()
+        return across, down
+
+    def _steps(self, x: float, y: float) -> tuple[Floats, Floats]:
+        """The bearings and the metres of one pixel to the right, and of one down."""
         import pyproj
 
         lon, lat = self._unwrapped(np.add((x, y), _STEPS * 16)).T
         bearing, _, length = pyproj.Geod(ellps="WGS84").inv(
             lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:]
         )
-        return float(abs(length[0] * length[1] * np.sin(np.radians(bearing[1] - bearing[0])))) / 256
+        return bearing, length / 16
 
     def _unwrapped(self, pixels: ArrayLike) -> Floats:
         """Longitude and latitude, running on past 180° where the image does."""
@@ -153,6 +166,27 @@ def _transformer(crs: str) -> "pyproj.Transformer | None":
 
 def _near(lon: Floats, middle: float) -> Floats:
     return lon - 360 * np.round((lon - middle) / 360)
+
+
+def _over_the_pole(shape: Geometry, crs: str) -> Geometry | None:
+    """A projected polygon whose longitudes jump at 180°. A ring round a pole is closed over it."""
+    import pyproj
+
+    def filled(ring: Geometry) -> Geometry:
+        lon, lat = shapely.get_coordinates(ring).T
+        lon = np.unwrap(lon, period=360)
+        if abs(lon[-1] - lon[0]) > 180:
+            lon, lat = np.append(lon, lon[[-1, 0]]), np.append(lat, [np.sign(lat.mean()) * 90] * 2)
+        return _cut_at_180(polygonal(shapely.Polygon(np.column_stack([lon, lat]))))
+
+    lon = shapely.get_coordinates(shape)[:, 0]
+    if not pyproj.CRS(crs).is_projected or np.abs(np.diff(lon)).max() < 180:
+        return None
+    parts = [list(map(filled, shapely.get_rings(part))) for part in shapely.get_parts(shape)]
+    whole = [
+        rings[0] - shapely.union_all([shapely.Polygon(), *rings[1:]]) for rings in parts if rings
+    ]
+    return polygonal(shapely.union_all(whole))
 
 
 def _cut_at_180(shape: Geometry) -> Geometry:

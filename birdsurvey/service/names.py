@@ -2,11 +2,9 @@
 
 import posixpath
 
-from birdsurvey.imagery.io.files import IMAGE_SUFFIXES, RAW_SUFFIXES, UNREAD_SUFFIXES
+from birdsurvey.imagery.io.formats import ARCHIVE_SUFFIXES, PICTURE_SUFFIXES
 
 POLYGON_ROLES = ("areas", "within", "exclude")
-ARCHIVE_SUFFIXES = frozenset({".zip", ".7z", ".rar", ".tar", ".gz", ".tgz"})
-_PICTURE_SUFFIXES = IMAGE_SUFFIXES | RAW_SUFFIXES | UNREAD_SUFFIXES
 
 
 def suffix(name: str) -> str:
@@ -23,12 +21,12 @@ def role(name: str) -> str | None:
     if name.lower().removesuffix(".txt") in ("survey.yaml", "survey.yml"):
         return "options"
     stem, dot, _ = name.lower().partition(".")
-    return stem if dot and stem in POLYGON_ROLES and suffix(name) not in _PICTURE_SUFFIXES else None
+    return stem if dot and stem in POLYGON_ROLES and suffix(name) not in PICTURE_SUFFIXES else None
 
 
 def is_drop(name: str) -> bool:
     """Whether a file directly in the inbox gets an answer, be it a result or an error."""
-    return role(name) is None and suffix(name) in _PICTURE_SUFFIXES | ARCHIVE_SUFFIXES
+    return role(name) is None and suffix(name) in PICTURE_SUFFIXES | ARCHIVE_SUFFIXES
 
 
 def stem(name: str) -> str:

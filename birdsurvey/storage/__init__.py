@@ -8,6 +8,7 @@ from birdsurvey.storage.aws import client, forget_credentials
 from birdsurvey.storage.bridges import arrow_filesystem, gdal_env, gdal_path
 from birdsurvey.storage.failures import MissingError, RefusedError
 from birdsurvey.storage.files import (
+    BROKEN_LINK,
     Entry,
     can_list,
     create,
@@ -25,6 +26,7 @@ from birdsurvey.storage.files import (
 from birdsurvey.storage.paths import PathLike, absolute, is_s3, join, name, parent, split
 
 __all__ = [
+    "BROKEN_LINK",
     "Entry",
     "MissingError",
     "PathLike",

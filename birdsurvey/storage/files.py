@@ -16,6 +16,7 @@ from birdsurvey.storage.aws import client
 from birdsurvey.storage.failures import MissingError, explained
 from birdsurvey.storage.paths import is_s3, join, name, split
 
+BROKEN_LINK = "broken link"
 _READ_ATTEMPTS = 4
 _DELETE_BATCH = 1000
 
@@ -44,8 +45,11 @@ def stat(path: str) -> Entry | None:
     return None
 
 
-def list_files(folder: str) -> Iterator[Entry]:
-    """Every file below a folder, at any depth. A missing folder has none."""
+def list_files(folder: str, broken_links: bool = False) -> Iterator[Entry]:
+    """Every file below a folder, at any depth. A missing folder has none.
+
+    With `broken_links`, a link to nothing is listed too, with the version BROKEN_LINK.
+    """
     if is_s3(folder):
         for files, _ in _pages(folder):
             yield from files
@@ -56,12 +60,12 @@ def list_files(folder: str) -> Iterator[Entry]:
         # Links to folders are followed, but only once, so that a loop of them ends.
         if (real := os.path.realpath(current)) not in seen:
             seen.add(real)
-            files, folders = list_folder(current)
+            files, folders = list_folder(current, broken_links)
             yield from files
             waiting += reversed(folders)
 
 
-def list_folder(folder: str) -> tuple[list[Entry], list[str]]:
+def list_folder(folder: str, broken_links: bool = False) -> tuple[list[Entry], list[str]]:
     """The files and the folders directly inside a folder, by name."""
     files: list[Entry] = []
     folders: list[str] = []
@@ -77,6 +81,8 @@ def list_folder(folder: str) -> tuple[list[Entry], list[str]]:
             elif child.is_file():
                 with suppress(FileNotFoundError):
                     files.append(_local_entry(child))
+            elif broken_links and child.is_symlink() and not child.exists():
+                files.append(Entry(child.as_posix(), 0, BROKEN_LINK, 0))
     return files, folders
 
 

@@ -215,3 +215,30 @@ def test_what_cannot_be_used_is_refused_with_its_cause(tmp_path, mosaic):
         path = saved(table, tmp_path / name)
         path.write_bytes(path.read_bytes()[:150])
         refused(path, "cannot be read")
+
+
+@pytest.mark.parametrize("corner", [(1_000_000, 500_000), (-20, -1_200_000), (-22, 15)])
+def test_a_polygon_round_the_pole_gets_its_count(tmp_path, corner):
+    transform = rasterio.Affine(GSD, 0, corner[0], 0, -GSD, corner[1])
+    save_raster(tmp_path / "in/a.tif", PICTURE, crs="EPSG:3031", transform=transform)
+    ice = shapely.box(-2e6, -2e6, 2e6, 2e6)
+    shapes = [ice, ice - shapely.Point(0, 0).buffer(1.5e6)]
+    table = geopandas.GeoDataFrame(geometry=shapes, crs=3031)
+    saved(table, tmp_path / "ice.gpkg")
+    areas, layout = read_polygons(tmp_path / "ice.gpkg"), arranged(tmp_path / "in")
+
+    found = area_totals(areas, layout.images, *counted(layout))
+
+    assert found["count"].fillna(-1).tolist() == [600, -1]
+
+
+def test_an_exclusion_that_touches_nothing_says_so(tmp_path):
+    save_raster(tmp_path / "in/a.tif", PICTURE, **utm())
+    notes = []
+    for name in ("outside", "hole"):
+        saved(on_map([SHAPES[name]]), tmp_path / f"{name}.gpkg")
+        notes += arranged(tmp_path / "in", exclude=read_polygons(tmp_path / f"{name}.gpkg")).notes
+
+    assert [note.partition(",")[0] for note in notes] == [
+        "outside.gpkg: none of its polygons touches the imagery"
+    ]

@@ -79,3 +79,20 @@ def test_zeros_from_a_gimbal_that_reports_are_a_level_shot(tmp_path):
 def test_numbers_in_xmp_may_be_fractions():
     xmp = b"<Camera:AboveGroundAltitude>5234/100</Camera:AboveGroundAltitude>"
     assert read_shot(Exif(), xmp, 400, 300).altitude_m == 52.34
+
+
+@pytest.mark.parametrize(
+    "nested",
+    [
+        '<s:{0}OrientationNED s:Roll="0.2" s:Pitch="{1}" s:Yaw="127"/>',
+        '<s:{0}OrientationNED rdf:parseType="Resource"><s:Roll>0.2</s:Roll><s:Pitch>{1}</s:Pitch>'
+        "<s:Yaw>127</s:Yaw></s:{0}OrientationNED>",
+    ],
+)
+@pytest.mark.parametrize(("pitch", "tilted"), [(-7.5, True), (-89.5, False)])
+def test_skydios_camera_is_told_from_its_airframe(nested, pitch, tilted):
+    xmp = nested.format("Vehicle", 3) + nested.format("Camera", pitch) + nested.format("Body", 4)
+
+    shot = read_shot(Exif(), xmp.replace("s:", "drone-skydio:").encode(), 400, 300)
+
+    assert (shot.pitch_deg, shot.yaw_deg, shot.tilted) == (pitch, 127, tilted)

@@ -12,6 +12,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image as Pillow
+from PIL.ExifTags import GPS, IFD, Base
 
 from benchmarks.flight import seam_gaps_m
 from benchmarks.flight_simulation import Flight, save_drone_photo
@@ -157,7 +158,7 @@ def test_strays_are_groups_of_their_own_and_a_broken_photo_leaves_no_hole(flown,
     broken.write_bytes(broken.read_bytes()[:9000])
     time, spot = FLIGHT.start + timedelta(seconds=9), FLIGHT.lonlat(200, 200)
     save_drone_photo(f"{tmp_path}/oblique.JPG", GROUND, time, spot, GimbalPitchDegree=-30)
-    save_drone_photo(f"{tmp_path}/no fix.JPG", GROUND, time, (0, 0), GimbalPitchDegree=-90)
+    save_drone_photo(f"{tmp_path}/no fix.JPG", GROUND[::-1], time, (0, 0), GimbalPitchDegree=-90)
 
     layout = arranged(tmp_path)
 
@@ -186,6 +187,92 @@ def test_photos_with_nothing_but_gps_are_placed_by_their_matches(flown, tmp_path
     assert layout.images[0].shot.altitude_m is None
     assert wrongly_counted(layout, flown[1]) < 0.01
     assert worst_miss_m(layout, flown[1]) < 3
+
+
+def retagged(path, minutes=0, gps=None, without=(), xmp=None):
+    """Changes a photo's notes: its clock, its GPS, the GPS tags that it has, or its XMP."""
+    with Pillow.open(io.BytesIO(path.read_bytes())) as photo:
+        exif, time = photo.getexif(), described(path).taken_at + timedelta(minutes=minutes)
+        exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal] = f"{time:%Y:%m:%d %H:%M:%S}"
+        exif.get_ifd(IFD.GPSInfo).update(gps or {})
+        for tag in without:
+            del exif.get_ifd(IFD.GPSInfo)[tag]
+        photo.save(path, quality="keep", exif=exif, xmp=xmp or photo.info["xmp"])
+
+
+@pytest.fixture
+def photos(flown, tmp_path):
+    shutil.copytree(flown[0], tmp_path, dirs_exist_ok=True)
+    return sorted(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("minutes", "start"), [(180, 6), (-180, 8), (-24 * 60 * 400, 3)])
+def test_a_clock_that_jumps_does_not_split_a_flight(flown, photos, tmp_path, minutes, start):
+    for path in photos[start:]:
+        retagged(path, minutes)
+
+    layout = arranged(tmp_path)
+
+    assert [group.kind for group in layout.groups] == ["flight"]
+    assert wrongly_counted(layout, flown[1]) < 0.01
+
+
+def test_a_second_flight_that_starts_where_the_first_ended_is_another_visit(photos, tmp_path):
+    for number, path in enumerate(reversed(photos), len(photos)):
+        again = shutil.copy(path, tmp_path / f"DJI_0900_{number:04}.JPG")
+        retagged(again, minutes=180 + number)
+
+    assert [group.kind for group in arranged(tmp_path).groups] == ["flight"] * 2
+
+
+@pytest.mark.parametrize("start", [0, 6])
+def test_a_gps_that_froze_does_not_shrink_the_flight(flown, photos, tmp_path, start):
+    last_fix = dict(Pillow.open(photos[start]).getexif().get_ifd(IFD.GPSInfo))
+    for path in photos[start:]:
+        retagged(path, gps=last_fix)
+
+    layout = arranged(tmp_path)
+
+    assert np.median([photo.gsd_m for photo in layout.images]) == pytest.approx(0.12, rel=0.1)
+    assert wrongly_counted(layout, flown[1]) < 0.02
+
+
+def test_gps_that_names_no_hemisphere_places_nothing_and_says_so(photos, tmp_path):
+    retagged(photos[0], without=(GPS.GPSLatitudeRef, GPS.GPSLongitudeRef))
+
+    layout = arranged(photos[0], altitude_m=40)
+
+    assert layout.images[0].place is None
+    assert "north or south" in layout.notes[0]
+    assert "--altitude was not used" in layout.notes[1]
+    assert arranged(photos[1], altitude_m=40).notes[1:] == []
+
+
+def test_an_oblique_shot_from_a_gimbal_that_says_zero_is_kept_out(flown, photos, tmp_path):
+    zeros = b"<a d:GimbalRollDegree='0' d:GimbalYawDegree='0' d:GimbalPitchDegree='0' "
+    with Pillow.open(photos[5]) as photo:
+        Pillow.fromarray(ground(400, 300, seed=5)).save(photos[5], exif=photo.getexif())
+    for path in photos:
+        retagged(path, xmp=zeros + b"d:RelativeAltitude='33'/>")
+
+    layout = arranged(tmp_path)
+
+    assert [group.kind for group in layout.groups] == ["flight", "photo"]
+    assert "not to look straight down" in layout.images.pop(5).remark
+    assert wrongly_counted(layout, flown[1]) < 0.01
+
+
+def test_half_size_copies_beside_a_flight_change_nothing(flown, photos, tmp_path):
+    (tmp_path / "small").mkdir()
+    for path in photos:
+        with Pillow.open(path) as photo:
+            notes = {"exif": photo.getexif(), "xmp": photo.info["xmp"]}
+            photo.reduce(2).save(tmp_path / "small" / path.name, **notes)
+
+    layout, alone = arranged(tmp_path), arranged(flown[0])
+
+    assert layout.groups == alone.groups
+    assert [at.stands_in for at in layout.images[len(photos) :]] == sorted(flown[1])
 
 
 def test_a_flight_past_the_limit_is_refused(flown, monkeypatch):

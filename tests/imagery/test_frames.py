@@ -73,12 +73,18 @@ def test_plain_ground_that_the_birds_have_left_is_not_fog(tmp_path):
     assert [bool(at.unusable) for at in arranged(tmp_path).images] == [False] * 4 + [True]
 
 
-def test_a_camera_whose_gps_wanders_is_not_a_flight(tmp_path):
-    for n in range(4):
-        time = START + timedelta(minutes=10 * n)
-        save_drone_photo(f"{tmp_path}/{n}.jpg", VIEW, time, (15, 54 + n * 7e-5))
+@pytest.mark.parametrize(("minutes", "tags"), [(10, {}), (1, {}), (1, {"RelativeAltitude": 30})])
+def test_a_camera_whose_gps_wanders_is_not_a_flight(tmp_path, minutes, tags):
+    for n, wander in enumerate(np.random.default_rng(0).normal(0, 7e-5, (8, 2))):
+        time, view = START + timedelta(minutes=minutes * n), with_birds(VIEW, 23, n)[0]
+        save_drone_photo(
+            f"{tmp_path}/{n}.jpg", view, time, np.add((15, 54), wander).tolist(), **tags
+        )
 
-    assert [group.kind for group in arranged(tmp_path).groups] == ["frame"] * 4
+    layout = arranged(tmp_path)
+
+    assert [group.kind for group in layout.groups] == ["frame"] * 8
+    assert all(frame.owned is None for frame in layout.images)
 
 
 def test_frames_with_no_time_are_known_by_their_view(tmp_path):
@@ -93,8 +99,9 @@ def test_frames_with_no_time_are_known_by_their_view(tmp_path):
 
 
 def test_cameras_are_told_apart_by_name_and_followed_across_card_folders(tmp_path):
-    for name in ("site/cam1_{}.jpg", "site/cam2_{}.jpg", "cliff/DCIM/10{}RECNX/IMG_0001.jpg"):
-        save_frames(tmp_path, [VIEW[:80, :80]] * 3, name=name)
+    names = ("site/cam1_{}.jpg", "site/cam2_{}.jpg", "cliff/DCIM/10{}RECNX/IMG_0001.jpg")
+    for seed, name in enumerate(names):
+        save_frames(tmp_path, [ground(80, 80, seed)] * 3, name=name)
 
     cameras = [image.camera for image in arranged(tmp_path).images]
 
@@ -120,6 +127,26 @@ def test_polygons_follow_a_knock_and_a_lost_view_is_flagged(tmp_path, drawn_on):
     assert found["count"].tolist()[:5] == expected
     assert found["aligned"].tolist() == [True] * 5 + [False]
     assert "5.tif could not be matched" in layout.notes[-1]
+
+
+def test_ground_that_changes_is_no_sign_of_a_move(tmp_path):
+    hills = cv2.GaussianBlur(ground(640, 480), (0, 0), 6).astype(float)
+    grass = [np.random.default_rng(seed).normal(0, 30, (240, 320)) for seed in range(6)]
+    frames = [hills + cv2.resize(each, (640, 480))[..., None] for each in grass]
+    frames[4:] = [np.roll(frame, 40, axis=1) for frame in frames[4:]]
+    save_frames(tmp_path, [frame.clip(0, 250).astype(np.uint8) for frame in frames])
+
+    layout = arranged(tmp_path, areas=drawn(tmp_path / "a.geojson", LEDGE))
+
+    assert [frame.aligned for frame in layout.images] == [True] * 4 + [False] * 2
+
+
+def test_the_real_camera_is_not_said_to_move_as_its_grass_grows(shared, tmp_path):
+    frames = sorted((shared / "val/gull-camera").glob("*.jpg"))[11:71]
+
+    layout = arranged(*frames, areas=drawn(tmp_path / "a.geojson", LEDGE))
+
+    assert sum(not frame.aligned for frame in layout.images) == 0
 
 
 def test_a_count_gives_each_days_peak_for_the_frame_and_for_each_polygon(folder, tmp_path):

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from birdsurvey import storage
+from birdsurvey.imagery import arrange
 from birdsurvey.imagery.io.exif import time_in
 from tests.doubles import count_dots
 from tests.imagery.fixtures import (
@@ -18,6 +19,7 @@ from tests.imagery.fixtures import (
     NORTH,
     arranged,
     counted,
+    described,
     ground,
     group_totals,
     save_photo,
@@ -170,10 +172,10 @@ def test_a_count_of_mixed_mosaics_is_one_table_in_longitude_and_latitude(folder,
 
 def test_a_broken_tile_takes_no_ground_from_a_sound_one(tmp_path):
     path = tile(tmp_path / "a.tif", JUNE, 0, 0, 900, 600, compress="deflate")
+    images = [described(path), described(tile(tmp_path / "b.tif", JUNE, 0, 0, 900, 600))]
     storage.write(path, (data := storage.read(path))[:5000].ljust(len(data), b"\0"))
-    tile(tmp_path / "b.tif", JUNE, 0, 0, 900, 600)
 
-    assert arranged(tmp_path).images[1].owned is None
+    assert arrange(images).images[1].owned is None
 
 
 def test_a_height_model_beside_its_mosaic_is_not_a_visit(tmp_path):
@@ -253,6 +255,37 @@ def test_the_day_on_which_a_tile_was_saved_gives_way_to_the_date_in_its_name(tmp
 
     assert len(layout.groups) == 1
     assert {image.taken_at for image in layout.images} == {datetime(2024, 1, 15)}
+
+
+@pytest.mark.parametrize("sizes", [(600,) * 14, (600, 520, 560)])
+def test_photos_that_overlap_minutes_apart_or_in_other_sizes_are_sightings(tmp_path, sizes):
+    for number, width in enumerate(sizes):
+        picture = JUNE[:400, number * 100 :] if number in (1, 2) else ground(seed=number + 9)
+        time = datetime(2024, 6, 1, 9) + timedelta(minutes=3 * number + number**2)
+        save_photo(tmp_path / f"{number:02}.jpg", picture[:, :width], time)
+
+    assert arranged(tmp_path).total_kind == "sightings"
+
+
+def test_reframed_copies_of_one_photo_are_no_fixed_camera(tmp_path):
+    for number, left in enumerate((0, 6, 12)):
+        save_photo(tmp_path / f"flock{number}.jpg", JUNE[left // 2 :][:500, left : left + 800])
+
+    layout = arranged(tmp_path)
+
+    assert ([group.kind for group in layout.groups], layout.total_kind) == (
+        ["photo"] * 3,
+        "sightings",
+    )
+    assert "may show the same birds" in layout.notes[0]
+
+
+def test_a_folders_date_counts_however_the_path_is_typed(tmp_path, monkeypatch):
+    path = save_photo(tmp_path / "2024-06-01/north/a.jpg", JUNE)
+    monkeypatch.chdir(tmp_path / "2024-06-01")
+
+    for typed in (tmp_path, tmp_path / "2024-06-01", ".", "north/", path):
+        assert arranged(typed).images[0].taken_at == datetime(2024, 6, 1)
 
 
 @pytest.mark.parametrize(

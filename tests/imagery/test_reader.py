@@ -101,12 +101,6 @@ def test_bands_can_be_named(tmp_path):
     np.testing.assert_array_equal(pixels_of(path, bands=(5, 4, 3))[0], SCENE)
 
 
-def test_a_dark_scene_is_not_taken_for_one_of_fewer_bits(tmp_path):
-    path = save_raster(tmp_path / "sea.tif", WIDE // 6 * 257)
-
-    np.testing.assert_array_equal(pixels_of(path)[0], SCENE // 6)
-
-
 def test_a_dark_tile_is_stretched_like_the_rest(tmp_path):
     values = (ground(1100, 600).astype(np.uint16)) * 257
     values[:, :600] //= 32

@@ -12,8 +12,12 @@ import shapely
 from birdsurvey import storage
 from birdsurvey.imagery.areas.bounds import Overlay, restrict
 from birdsurvey.imagery.areas.polygons import Polygons
-from birdsurvey.imagery.grouping.drones import TWIN, with_level_shots, without_twins
+from birdsurvey.imagery.grouping.band_files import with_bands_joined
+from birdsurvey.imagery.grouping.copies import without_copies
+from birdsurvey.imagery.grouping.drones import with_level_shots, without_twins
+from birdsurvey.imagery.grouping.exposure import stretched_alike
 from birdsurvey.imagery.grouping.mosaics import find_mosaics
+from birdsurvey.imagery.grouping.notes import notes_on
 from birdsurvey.imagery.grouping.occasions import (
     Kind,
     Map,
@@ -24,7 +28,8 @@ from birdsurvey.imagery.grouping.occasions import (
 )
 from birdsurvey.imagery.grouping.ownership import share_ground
 from birdsurvey.imagery.image import Image
-from birdsurvey.imagery.timelapse.cameras import sort_by_view
+from birdsurvey.imagery.io.squaring import squared
+from birdsurvey.imagery.timelapse.cameras import any_overlap, sort_by_view, standing_still
 from birdsurvey.imagery.timelapse.frames import inspect_frames
 
 GroupBy = Literal["auto", "folder", "image", "all"]
@@ -70,7 +75,18 @@ def arrange(
     """
     map = map or in_threads
     files = [polygons for polygons in (areas, within, exclude) if polygons]
-    occasions = _regrouped(_occasions(images, altitude_m, files, map), group_by)
+    distinct, twins = without_twins(with_level_shots([at for at in images if not at.unusable]))
+    repeats = []
+    if group_by != "image":
+        distinct, bands = with_bands_joined(distinct)
+        distinct, copies = without_copies(distinct, map)
+        repeats = bands + copies
+    occasions = [Occasion("photo", [image]) for image in images if image.unusable]
+    occasions += [
+        Occasion("folder", each) for each in grouped(twins, lambda at: at.folder).values()
+    ]
+    occasions += _occasions([squared(image) for image in distinct], altitude_m, files, map)
+    occasions = _regrouped(occasions, group_by)
     groups, arranged = [], {}
     for name, occasion in zip(_names(occasions), occasions, strict=True):
         members, overlap = share_ground(occasion.images, map)
@@ -79,43 +95,53 @@ def arrange(
             oblique = _looks_oblique(image) if view == "auto" else view == "oblique"
             arranged[image.name] = replace(image, group=name, oblique=oblique)
 
-    result = [arranged[image.name] for image in images]
+    for repeat in reversed(repeats):
+        arranged[repeat.name] = replace(repeat, group=arranged[repeat.stands_in or ""].group)
+    result, notes = [arranged[image.name] for image in images], []
     if areas:
         Overlay(areas, result)  # what it refuses, it should refuse before the count
     if within:
         result = restrict(result, within, inside=True)
     if exclude:
-        result = restrict(result, exclude, inside=False)
+        whole, result = result, restrict(result, exclude, inside=False)
+        if all(before is after for before, after in zip(whole, result, strict=True)):
+            notes.append(
+                f"{exclude.name}: none of its polygons touches the imagery, so --exclude left "
+                "nothing out. Check its CRS, and that longitude comes before latitude."
+            )
     total_kind: Literal["birds", "sightings"] = "sightings" if _may_repeat(result) else "birds"
-    return Layout(result, groups, total_kind, _notes(result, groups))
+    alone = {group.images[0] for group in groups if group.kind == "photo" and len(groups) > 1}
+    return Layout(result, groups, total_kind, notes + notes_on(result, alone, altitude_m))
 
 
 def _occasions(
     images: Sequence[Image], altitude_m: float | None, files: list[Polygons], map: Map
 ) -> list[Occasion]:
-    occasions = [Occasion("photo", [image]) for image in images if image.unusable]
-    images = [image for image in images if not image.unusable]
-    images, twins = without_twins(with_level_shots(images))
-    occasions += [
-        Occasion("folder", each) for each in grouped(twins, lambda at: at.folder).values()
-    ]
-    occasions += find_mosaics([image for image in images if image.grid], map)
+    occasions = _stretched(find_mosaics([image for image in images if image.grid], map))
     photos = [image for image in images if not image.grid]
-    if from_above := [photo for photo in photos if photo.shot and photo.shot.from_above]:
+    from_above = [photo for photo in photos if photo.shot and photo.shot.from_above]
+    fixed = standing_still(from_above, map)
+    if from_above := [photo for photo in from_above if photo.name not in fixed]:
         from birdsurvey.imagery.grouping.flights.placing import find_flights
 
         flights, unplaced = find_flights(from_above, altitude_m, map)
-        occasions += flights
-        photos = unplaced + [at for at in photos if not (at.shot and at.shot.from_above)]
+        occasions += _stretched(flights)
+        flying = {photo.name for photo in from_above}
+        photos = unplaced + [at for at in photos if at.name not in flying]
 
     # A stray shot among a flight's photos most likely shows birds that the flight has too.
     flown = {at.folder for each in occasions if each.kind == "flight" for at in each.images}
-    occasions += [Occasion("photo", [photo]) for photo in photos if photo.folder in flown]
+    occasions += [
+        Occasion("photo", [photo])
+        for photo in photos
+        if photo.folder in flown and photo.name not in fixed
+    ]
+    photos = [photo for photo in photos if photo.folder not in flown or photo.name in fixed]
     loose, names = [], Counter[str]()
-    for view, name, members in sort_by_view([at for at in photos if at.folder not in flown], map):
+    for view, name, members in sort_by_view(photos, map):
         if view == "fixed":
             name = _numbered(name, names)
-            frames = [replace(frame, camera=name) for frame in members]
+            frames = [replace(frame, camera=name) for frame in stretched_alike(members)]
             frames = inspect_frames(frames, _drawn_on(frames, files, images), map)
             occasions += [Occasion("frame", [frame]) for frame in frames]
             continue
@@ -124,12 +150,24 @@ def _occasions(
                 occasions.append(Occasion("photo", [photo]))
             else:
                 loose.append(photo)
-    for members in grouped(loose, lambda photo: photo.folder).values():
-        visits = split_at_pauses(members, _BETWEEN_VISITS)
-        if len({bool(visit[0].taken_at) for visit in visits}) == len(visits):
-            visits = [members]  # photos with no time are no sign of a second visit
-        occasions += [Occasion("folder", visit) for visit in visits]
+    visits = [
+        visit for alike in grouped(loose, lambda at: at.folder).values() for visit in _visits(alike)
+    ]
+    for visit, overlaps in zip(visits, any_overlap(visits, map), strict=True):
+        occasions += (
+            [Occasion("photo", [at]) for at in visit] if overlaps else [Occasion("folder", visit)]
+        )
     return occasions
+
+
+def _visits(photos: list[Image]) -> list[list[Image]]:
+    visits = split_at_pauses(photos, _BETWEEN_VISITS)
+    # Photos with no time are no sign of a second visit.
+    return [photos] if len({bool(visit[0].taken_at) for visit in visits}) == len(visits) else visits
+
+
+def _stretched(occasions: list[Occasion]) -> list[Occasion]:
+    return [replace(each, images=stretched_alike(each.images)) for each in occasions]
 
 
 def _drawn_on(frames: list[Image], files: list[Polygons], images: Sequence[Image]) -> str | None:
@@ -195,39 +233,3 @@ def _may_repeat(images: Sequence[Image]) -> bool:
     groups = np.array([image.group for image in shown])
     first, second = shapely.STRtree(outlines).query(outlines, "intersects")
     return bool((groups[first] != groups[second]).any())
-
-
-def _notes(images: Sequence[Image], groups: list[Group]) -> list[str]:
-    notes = []
-    guessed = (image for image in images if image.placed_by == "metadata")
-    for group, photos in grouped(guessed, lambda image: image.group).items():
-        error_m = np.median([photo.place_error_m or 0 for photo in photos])
-        notes.append(
-            f"{group}: {_some(photos)} matched no other photo, and were placed by metadata alone, "
-            f"to about {error_m:.1f} m."
-        )
-    if twins := [image for image in images if image.unusable == TWIN]:
-        notes.append(f"{_some(twins)}: thermal or multispectral, so not counted.")
-    alone = {group.images[0] for group in groups if group.kind == "photo"}
-    apart = [at for at in images if at.name in alone and not (at.place or at.unusable or at.fault)]
-    if apart and len(groups) > 1:
-        notes.append(
-            f"{_some(apart)} may overlap others but could not be placed, so each is a group of its "
-            "own. Placing needs GPS, a view straight down, and a height (see --altitude)."
-        )
-    for camera, frames in grouped(images, lambda image: image.camera).items():
-        if camera:
-            unusable = sum(bool(frame.unusable) for frame in frames)
-            notes.append(
-                f"{camera}: a fixed camera, {len(frames):,} frames, {unusable:,} unusable."
-            )
-            if lost := [frame for frame in frames if frame.aligned is False]:
-                notes.append(
-                    f"{camera}: {_some(lost)} could not be matched to the frame that the polygons "
-                    "were drawn on. If the camera moved, their counts by polygon are off."
-                )
-    return notes
-
-
-def _some(images: Sequence[Image]) -> str:
-    return images[0].name + (f" and {len(images) - 1:,} more" if len(images) > 1 else "")

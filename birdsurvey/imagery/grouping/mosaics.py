@@ -10,6 +10,8 @@ import shapely
 
 from birdsurvey.errors import ImageError
 from birdsurvey.geometry import Window
+from birdsurvey.imagery.grouping.exposure import stretched_alike
+from birdsurvey.imagery.grouping.likeness import same_moment
 from birdsurvey.imagery.grouping.occasions import Map, Occasion, grouped
 from birdsurvey.imagery.grouping.ownership import grid_of
 from birdsurvey.imagery.image import Image, windows_over
@@ -109,7 +111,7 @@ def _joined(images: Sequence[Image], verdicts: dict[_Pair, bool | None]) -> list
 def _same_pixels(task: tuple[Image, Image, int]) -> bool | None:
     """Whether two images show their shared ground alike, in up to so many windows of it."""
     *pair, enough = task
-    fine, coarse = sorted(pair, key=lambda image: image.gsd_m or 0)
+    fine, coarse = sorted(stretched_alike(pair), key=lambda image: image.gsd_m or 0)
     shared = grid_of(coarse).geometry_from(grid_of(fine), fine.frame) & coarse.frame
     scale = (coarse.gsd_m or 1) / (fine.gsd_m or 1)
     if scale > _MAX_SCALE:
@@ -166,9 +168,4 @@ def _alike(first: Reader, second: Reader, window: Window) -> bool | None:
     both = (here[..., 1] > 0.995) & (warped[..., 1] > 0.995)
     if both.sum() < 256:
         return None
-    slope = np.hypot(*np.gradient(here[..., 0]))[both]
-    ours, theirs = (each[..., 0][both] - each[..., 0][both].mean() for each in (here, warped))
-    gain = np.clip((ours.std() + 1) / (theirs.std() + 1), 0.7, 1.4)
-    differences = np.abs(ours - gain * theirs)
-    moved_bird = np.count_nonzero(differences > 20 + slope) > 8
-    return not (moved_bird or differences.std() > 1 + 0.2 * ours.std())
+    return same_moment(here[..., 0], warped[..., 0], both)

@@ -47,7 +47,8 @@ class Chunks:
         self._raster = self._masks = Raster(file, encoding.driver)
         if encoding.colours.mask == "sidecar":
             self._masks = Raster(file, "GTiff", file.sidecars["mask"].path)
-        self._planes = [Raster(file, encoding.driver) for _ in encoding.colours.to_read]
+        files = encoding.band_files or [file] * len(encoding.colours.to_read)
+        self._planes = [Raster(each, encoding.driver) for each in files]
 
         self._step_x, self._step_y = (math.ceil(_STEP_PX / side) * side for side in encoding.block)
         in_rows = self._step_x >= width
@@ -157,7 +158,8 @@ class Chunks:
         if valid is not None and not valid.any():
             return np.broadcast_to(np.uint8(0), (3, *valid.shape)), valid
         values = self._values(where)
-        valid = colours.valid(values) if valid is None else valid
+        if (in_bands := colours.valid(values)) is not None:
+            valid = in_bands if valid is None else valid & in_bands
         return colours.rgb(values), None if valid is None or valid.all() else valid
 
     def _values(self, where: tuple[tuple[int, int], ...]) -> NDArray[Any]:
@@ -165,7 +167,7 @@ class Chunks:
             return np.asarray(raster.use(lambda at: at.read(bands, window=where)))
 
         bands = self._encoding.colours.to_read
-        if self._encoding.sequential and self._encoding.planar:
+        if self._encoding.band_files or (self._encoding.sequential and self._encoding.planar):
             # One handle that took turns between the planes would start each again and again.
             planes = zip(self._planes, bands, strict=True)
             return np.vstack([read(plane, [band]) for plane, band in planes])

@@ -17,6 +17,9 @@ _MM_PER_UNIT = {2: 25.4, 3: 10.0, 4: 1.0}
 _XMP_NUMBER = re.compile(
     rb"""([\w-]+:\w+)\s*(?:=\s*["']|>)\s*([-+]?\d+\.?\d*)(?:/([1-9]\d*))?\s*["'<]"""
 )
+_NESTED_ANGLES = re.compile(
+    rb"CameraOrientationNED(.*?)(?:/>|</[\w-]+:CameraOrientationNED|$)", re.DOTALL
+)
 _UNSEEN_LIGHT = re.compile(
     rb"""ImageSource\s*(=\s*["']|>)(Infrared|IR)Camera"""
     rb"""|BandName\s*(=\s*["']|>)(Blue|Green|Red|Red ?Edge|NIR|LWIR)["'<]""",
@@ -49,6 +52,8 @@ class Shot:
     """A DJI Mini 2 writes that wherever it looks, so the angles are left out."""
     in_colour: bool = True
     """False for a thermal shot, and for one band of a multispectral camera."""
+    sideless: bool = False
+    """True where the GPS names no hemisphere, so that the photo could be in four places."""
 
     @property
     def tilted(self) -> bool:
@@ -98,6 +103,10 @@ def read_shot(exif: Exif, xmp: bytes, width: int, height: int) -> Shot:
         key.decode().lower(): float(value) / float(over or 1)
         for key, value, over in _XMP_NUMBER.findall(xmp)
     }
+    # Skydio nests its camera's angles, and gives its airframe's under the same names.
+    if nested := _NESTED_ANGLES.search(xmp):
+        for key, value, _ in _XMP_NUMBER.findall(nested[1]):
+            tags[f"skydio:camera{key.decode().lower().partition(':')[2]}degree"] = float(value)
     gimbal = [key for key in tags if re.search(":gimbal(roll|yaw|pitch)degree$", key)]
     if all_zero := len(gimbal) == 3 and not any(map(tags.get, gimbal)):
         tags = {key: value for key, value in tags.items() if key not in gimbal}
@@ -113,7 +122,10 @@ def read_shot(exif: Exif, xmp: bytes, width: int, height: int) -> Shot:
     lonlat = _position(
         _degrees(gps.get(GPS.GPSLongitude), gps.get(GPS.GPSLongitudeRef)),
         _degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef)),
-    ) or _position(tag(":gpslongitude", ":gpslongtitude"), tag(":gpslatitude"))
+    ) or _position(
+        tag(":gpslongitude", ":gpslongtitude", "skydio:longitude"),
+        tag(":gpslatitude", "skydio:latitude"),
+    )
     gps_altitude = _number(gps.get(GPS.GPSAltitude))
     if gps_altitude is not None and gps.get(GPS.GPSAltitudeRef) in (1, b"\x01"):
         gps_altitude = -gps_altitude
@@ -129,6 +141,9 @@ def read_shot(exif: Exif, xmp: bytes, width: int, height: int) -> Shot:
         focal=_focal(details, width, height),
         gimbal_all_zero=all_zero,
         in_colour=not _UNSEEN_LIGHT.search(xmp),
+        sideless=lonlat is None
+        and bool(_degrees(gps.get(GPS.GPSLatitude), "N"))
+        and not all(_side(gps.get(at)) for at in (GPS.GPSLatitudeRef, GPS.GPSLongitudeRef)),
     )
 
 
@@ -157,10 +172,16 @@ def _position(lon: float | None, lat: float | None) -> tuple[float, float] | Non
 
 def _degrees(value: object, side: object) -> float | None:
     parts = [_number(part) for part in (value if isinstance(value, tuple) else (value,))]
-    if not parts or parts[0] is None:
+    if not parts or parts[0] is None or not _side(side):
         return None
     degrees = sum((part or 0) / 60**place for place, part in enumerate(parts))
-    return float(-abs(degrees) if str(side).upper().startswith(("S", "W")) else degrees)
+    return float(-abs(degrees) if _side(side) in "SW" else degrees)
+
+
+def _side(value: object) -> str:
+    """N, S, E or W, or nothing."""
+    letter = (value.decode("latin-1") if isinstance(value, bytes) else str(value or "")).strip()[:1]
+    return letter.upper() if letter.upper() in ("N", "S", "E", "W") else ""
 
 
 def _number(value: Any) -> float | None:

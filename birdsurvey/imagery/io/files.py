@@ -8,21 +8,17 @@ from dataclasses import dataclass, field, replace
 
 from birdsurvey import storage
 from birdsurvey.errors import ImageError, UsageError
+from birdsurvey.imagery.io.extras import RAW, sort_files
+from birdsurvey.imagery.io.formats import IMAGE_SUFFIXES, PICTURE_SUFFIXES, suffix_of
 from birdsurvey.storage import Entry
-
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".tif", ".tiff", ".png", ".jp2", ".j2k", ".webp", ".bmp", ".vrt"}
-)
-RAW_SUFFIXES = frozenset(
-    {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".eip", ".fff", ".gpr", ".iiq", ".nef"}
-    | {".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2", ".sr2", ".srw", ".x3f"}
-)
-UNREAD_SUFFIXES = frozenset({".avif", ".ecw", ".heic", ".heif", ".jxl", ".sid"})
-"""Pictures that we cannot decode. They fail by name, so that none is left out in silence."""
 
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 _RESULT_FILE = re.compile(r"(.*)/(survey\.json$|images\.parquet$|\.birdsurvey/)")
+_RESULT_PART = re.compile(r"\.(parquet|json|jsonl|html)$")
 _MAX_VRT_BYTES = 100_000_000
+_HIDDEN = "it is hidden, or in a folder that a system keeps for itself"
+_SIDECAR = "it is read with the image that it places or masks"
+_JOINED = "it is a VRT or one of the files that a VRT joins, and the other side is counted"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +40,13 @@ class ImageFile:
 @dataclass(frozen=True)
 class Listing:
     files: list[ImageFile]
-    raw: list[str]
-    """The names of camera RAW files, which are not counted."""
+    aside: dict[str, str]
+    """The name of each other file, with the reason why it is not counted."""
+
+    @property
+    def raw(self) -> list[str]:
+        """The names of camera RAW files."""
+        return [name for name, reason in self.aside.items() if reason == RAW]
 
 
 def find_images(inputs: Iterable[storage.PathLike], confined: bool = False) -> Listing:
@@ -56,27 +57,37 @@ def find_images(inputs: Iterable[storage.PathLike], confined: bool = False) -> L
     paths = list(dict.fromkeys(storage.absolute(path) for path in inputs))
     with ThreadPoolExecutor(16) as pool:
         found = list(pool.map(_look_in, paths))
-    common = _common_folder([folder for folder, _, _ in found])
-    entries = {entry.path: entry for _, listed, _ in found for entry in listed}
-    beside = {entry.path.lower(): entry for _, _, near in found for entry in near}
+    common = _common_folder([folder for folder, *_ in found])
+    entries = {entry.path: entry for _, listed, *_ in found for entry in listed}
+    beside = {entry.path.lower(): entry for _, _, near, _ in found for entry in near}
 
-    files, raw = [], []
-    for path, entry in sorted(entries.items()):
-        name = path.removeprefix("s3://").removeprefix(common).lstrip("/")
-        if _suffix(path) in RAW_SUFFIXES:
-            raw.append(name)
-        elif _suffix(path) in IMAGE_SUFFIXES | UNREAD_SUFFIXES:
-            sidecars = _sidecars(path, beside)
-            version = " ".join(each.version for each in (entry, *sidecars.values()))
-            files.append(ImageFile(name, path, entry.size, version, sidecars, confined))
+    names = {
+        path: path.removeprefix("s3://").removeprefix(common).lstrip("/")
+        for path in sorted(entries)
+    }
+    reasons = {
+        path: reason for *_, left in found for path, reason in left.items() if path not in paths
+    }
+    sidecars = {path: _sidecars(path, beside) for path in names if path not in reasons}
+    reasons |= {at.path: _SIDECAR for some in sidecars.values() for at in some.values()}
+    reasons |= sort_files({names[at]: entries[at] for at in names if at not in reasons})
+    files = []
+    for path, name in names.items():
+        if path not in reasons:
+            entry = entries[path]
+            version = " ".join(each.version for each in (entry, *sidecars[path].values()))
+            files.append(ImageFile(name, path, entry.size, version, sidecars[path], confined))
     if not files:
         way_out = (
             "Camera RAW files are not read: export them as JPEG or TIFF."
-            if raw
+            if RAW in reasons.values()
             else "Give JPEG, TIFF, PNG, JPEG 2000 or VRT files, or a folder of them."
         )
         raise UsageError(f"{', '.join(paths[:3]) or 'No input'}: there are no images. {way_out}")
-    return Listing(_without_repeats(files), raw)
+    kept = _without_repeats(files)
+    counted = {file.source for file in kept}
+    aside = {name: reasons.get(at, _JOINED) for at, name in names.items() if at not in counted}
+    return Listing(kept, aside)
 
 
 def damaged(file: ImageFile, cause: str) -> ImageError:
@@ -93,24 +104,32 @@ def refusal(file: ImageFile) -> ImageError:
     )
 
 
-def _look_in(path: str) -> tuple[str, list[Entry], list[Entry]]:
-    """An input's folder, its files, and the files that may be their sidecars."""
+def _look_in(path: str) -> tuple[str, list[Entry], list[Entry], dict[str, str]]:
+    """An input's folder, its files, those that may be sidecars, and those that are hidden."""
     if entry := storage.stat(path):
         if storage.name(path).startswith("._"):
-            return storage.parent(path), [], []
+            return storage.parent(path), [], [], {}
         near = [storage.stat(each) for each in _sidecar_roles(path)]
-        return storage.parent(path), [entry], [each for each in near if each]
-    entries = list(storage.list_files(path))
+        return storage.parent(path), [entry], [each for each in near if each], {}
+    entries = list(storage.list_files(path, broken_links=True))
     if not entries:
         raise UsageError(f"{path}: there is no such file, or the folder is empty. Check the path.")
-    results = (_RESULT_FILE.match(entry.path) for entry in entries)
-    densities = tuple({f"{result[1]}/density/" for result in results if result})
-    kept = [
-        entry
-        for entry in entries
-        if not entry.path.startswith(densities) and not hidden(entry.path.removeprefix(path))
-    ]
-    return path, kept, kept
+    matches = (_RESULT_FILE.match(entry.path) for entry in entries)
+    results = tuple({f"{result[1]}/" for result in matches if result})
+    densities = tuple(f"{result}density/" for result in results)
+    kept, unseen = [], {}
+    for entry in entries:
+        is_picture = suffix_of(entry.path) in PICTURE_SUFFIXES
+        if hidden(entry.path.removeprefix(path)):
+            if not is_picture or "/._" in entry.path or "/.birdsurvey/" in entry.path:
+                continue
+            unseen[entry.path] = _HIDDEN
+        elif entry.path.startswith(densities) or (
+            entry.path.startswith(results) and _RESULT_PART.search(entry.path)
+        ):
+            continue
+        kept.append(entry)
+    return path, kept, kept, unseen
 
 
 def hidden(path: str) -> bool:
@@ -123,13 +142,9 @@ def _common_folder(folders: Sequence[str]) -> str:
     return "/".join(parts)
 
 
-def _suffix(path: str) -> str:
-    return posixpath.splitext(path)[1].lower()
-
-
 def _sidecar_roles(path: str) -> dict[str, str]:
     """The paths at which an image's sidecars may lie, each with its role."""
-    if _suffix(path) not in IMAGE_SUFFIXES:
+    if suffix_of(path) not in IMAGE_SUFFIXES:
         return {}
     stem, suffix = posixpath.splitext(path)
     suffix = suffix.lower()
@@ -149,7 +164,7 @@ def _without_repeats(files: list[ImageFile]) -> list[ImageFile]:
     """A VRT and the files that it joins show the same ground, so only one side is kept."""
     by_source = {file.source: file for file in files}
     for file in files:
-        if _suffix(file.source) != ".vrt" or file.size > _MAX_VRT_BYTES:
+        if suffix_of(file.source) != ".vrt" or file.size > _MAX_VRT_BYTES:
             continue
         members = vrt_members(file.source) - {file.source}
         if file.confined:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -14,57 +15,83 @@ from birdsurvey import storage
 from birdsurvey.errors import ImageError
 from birdsurvey.imagery.image import Encoding, Image
 from birdsurvey.imagery.io import exif, limits
+from birdsurvey.imagery.io.bands import band_in, missing_colour
 from birdsurvey.imagery.io.colours import MaskApart, choose_colours
 from birdsurvey.imagery.io.files import ImageFile, damaged, refusal
+from birdsurvey.imagery.io.formats import ARCHIVE_SUFFIXES, SIGNATURE_BYTES, format_of, suffix_of
 from birdsurvey.imagery.io.orientation import upright_to_stored
+from birdsurvey.imagery.io.photos import PILLOW_FORMATS, opened
 from birdsurvey.imagery.io.pillow import PILLOW_ERRORS, any_size
+from birdsurvey.imagery.io.sampling import lost_band, measured
 from birdsurvey.imagery.io.sidecars import Georeference, with_sidecars
 from birdsurvey.imagery.io.tiff import has_internal_mask
 from birdsurvey.imagery.place import Place
 
-# The first bytes choose the driver, so that nothing can pass itself off under another suffix.
-_DRIVERS = {
-    "JPEG": rb"\xff\xd8\xff",
-    "GTiff": rb"II[*+]\0|MM\0[*+]",
-    "PNG": rb"\x89PNG",
-    "JP2OpenJPEG": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
-    "WEBP": rb"RIFF....WEBP",
-    "BMP": rb"BM",
-    "VRT": rb".*<VRTDataset",
-}
 _TIME_TAGS = ("ACQUISITIONDATETIME", "ACQUISITION_DATE", "EXIF_DateTimeOriginal")
-_HEIGHT_MODEL = re.compile(r"(?<![a-z])(dsm|dtm|dem)(?![a-z])")
+_NO_PICTURE = {
+    "a model of heights": re.compile(r"(?<![a-z])(dsm|dtm|dem|chm)(?![a-z])"),
+    "a vegetation index": re.compile(r"(?<![a-z])(g?ndvi|ndre|ndwi|osavi|lci)(?![a-z])"),
+}
+_BLANK = (
+    "part of it is blank, as a broken download or an undeclared rim leaves, "
+    "and that ground is not counted as seen"
+)
+_DATED_FOLDERS = 3
+"""How many folders above an image may date it, whether or not they are below the input."""
 
 
 def describe(file: ImageFile, bands: Sequence[int] | None = None) -> Image:
     """An image's size, colours, time and place. `bands` are red, green and blue, counted from 1."""
     with storage.open_file(file.source, file.size) as stream:
-        driver = _driver(file, stream.read(1024))
+        driver = _driver(file, stream.read(SIGNATURE_BYTES))
         stream.seek(0)
         if driver == "JPEG":
             image, found = _jpeg(file, stream, bands)
+        elif driver in PILLOW_FORMATS:
+            image, found = _photo(file, driver, stream)
         else:
             masked = driver == "GTiff" and has_internal_mask(file, stream)
             image, found = _raster(file, driver, bands, masked)
             if driver == "GTiff" and not found.transform:
                 image = _with_tiff_exif(image, stream)
-    if image.taken_at is None and (named := exif.time_in(image.name)):
+    if image.taken_at is None and (named := _time_in_path(file)):
         image = replace(image, taken_at=named, time_source="name")
     return _placed(image, found)
 
 
+def _time_in_path(file: ImageFile) -> datetime | None:
+    near = "/".join(file.source.split("/")[-1 - _DATED_FOLDERS :])
+    return exif.time_in(file.name) or exif.time_in(near)
+
+
 def _driver(file: ImageFile, start: bytes) -> str:
-    for driver, signature in _DRIVERS.items():
-        if re.match(signature, start, re.DOTALL):
-            if driver == "VRT" and file.confined:
-                raise refusal(file)
-            return driver
-    if not start:
-        raise ImageError(f"{file.name}: the file is empty. Copy it again.")
-    raise ImageError(
-        f"{file.name}: it does not hold a JPEG, TIFF, PNG, JPEG 2000, WebP, BMP or VRT image. "
-        "Copy it again, or export it as one of those."
-    )
+    if driver := format_of(start):
+        if driver in ("VRT", "HFA") and file.confined:
+            raise refusal(file)
+        return driver
+    if file.version.startswith(storage.BROKEN_LINK):
+        cause = "it is a link to something that is gone. Attach its disk, or remove the link."
+    elif not start:
+        cause = "the file is empty. Copy it again."
+    elif suffix_of(file.name) in ARCHIVE_SUFFIXES:
+        cause = "it is an archive, and pictures are not read from those. Unpack it."
+    else:
+        cause = (
+            "it does not hold a JPEG, TIFF, PNG, HEIC or other image that is read. "
+            "Copy it again, or export it as one of those."
+        )
+    raise ImageError(f"{file.name}: {cause}")
+
+
+def _photo(file: ImageFile, kind: str, stream: BinaryIO) -> tuple[Image, Georeference]:
+    with opened(file, kind, stream) as picture:
+        limits.check_whole(file, kind, *picture.size)
+        if kind == "GIF":  # The further pictures of a HEIC are the same moment.
+            limits.check_pages(file, getattr(picture, "n_frames", 1))
+        image = Image(file, *picture.size)
+        with suppress(*PILLOW_ERRORS):
+            image = _with_exif(image, picture.getexif(), picture.info.get("xmp") or b"")
+    return image, with_sidecars(file, Georeference())
 
 
 def _jpeg(
@@ -78,7 +105,7 @@ def _jpeg(
     width, height = picture.size
     limits.check_size(file, "JPEG", width, height)
     if picture.info.get("progressive"):
-        limits.check_progressive(file, width, height)
+        limits.check_whole(file, "progressive JPEG", width, height)
     image, found = Image(file, width, height), with_sidecars(file, Georeference())
     masked = found.nodata or "mask" in file.sidecars
     if width * height > limits.MAX_WHOLE_PIXELS or masked or tuple(bands or (1, 2, 3)) != (1, 2, 3):
@@ -104,23 +131,37 @@ def _raster(
         apart: MaskApart = (
             "sidecar" if "mask" in file.sidecars else "internal" if internal else None
         )
-        colours = choose_colours(dataset, bands, found.nodata, apart)
+        sequential = _sequential(dataset)
+        colours = measured(dataset, choose_colours(dataset, bands, found.nodata, apart), sequential)
         block_height, block_width = dataset.block_shapes[0]
         planar = dataset.tags(ns="IMAGE_STRUCTURE").get("INTERLEAVE") == "BAND"
+        if planar and driver == "GTiff" and lost_band(dataset, colours.bands):
+            raise damaged(file, "its last band ends in zeros")
         block = (block_width, block_height)
-        encoding = Encoding(driver, colours, block, _sequential(dataset), planar)
+        encoding = Encoding(
+            driver, colours, block, sequential, planar, band_in(dataset.descriptions[0])
+        )
         image = Image(file, dataset.width, dataset.height, encoding)
-        if dataset.count == 1 and _HEIGHT_MODEL.search(storage.name(file.name).lower()):
-            image = replace(image, unusable="it is a model of heights, not a picture")
+        image = replace(image, unusable=None if bands else _why_no_picture(file, dataset))
+        if colours.fills:
+            image = replace(image, remark=_BLANK)
         tags = dataset.tags()
         # TIFF's own date is often only that of saving, so a date in the name is believed first.
-        keys = _TIME_TAGS if exif.time_in(file.name) else (*_TIME_TAGS, "TIFFTAG_DATETIME")
+        keys = _TIME_TAGS if _time_in_path(file) else (*_TIME_TAGS, "TIFFTAG_DATETIME")
         if taken_at := next(filter(None, (exif.time_in(tags.get(key, "")) for key in keys)), None):
             image = replace(image, taken_at=taken_at, time_source="metadata")
         return image, found
 
     with closing(Raster(file, driver)) as raster:
         return raster.use(read)
+
+
+def _why_no_picture(file: ImageFile, dataset: Any) -> str | None:
+    if sum(kind.name != "alpha" for kind in dataset.colorinterp) == 1:
+        for what, names in _NO_PICTURE.items():
+            if names.search(storage.name(file.name).lower()):
+                return f"it is {what}, not a picture"
+    return missing_colour(dataset)
 
 
 def _sequential(dataset: Any) -> bool:

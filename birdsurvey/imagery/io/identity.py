@@ -29,7 +29,8 @@ _MOST_DIRECTORIES, _MOST_DEPTH = 4096, 4
 
 
 def image_id(image: Image) -> str:
-    facts = f"{content_digest(image.source)} {image.width} {image.height} {image.orientation}"
+    width, height = image.stored_size or (image.width, image.height)
+    facts = f"{content_digest(image.source)} {width} {height} {image.orientation}"
     return hashlib.sha256(facts.encode()).hexdigest()[:20]
 
 

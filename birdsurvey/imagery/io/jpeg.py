@@ -7,7 +7,6 @@ import numpy as np
 import simplejpeg
 from PIL.JpegImagePlugin import JpegImageFile
 
-from birdsurvey import storage
 from birdsurvey.imagery.io.colours import Rgb
 from birdsurvey.imagery.io.files import ImageFile, damaged
 from birdsurvey.imagery.io.pillow import any_size
@@ -21,9 +20,8 @@ _PADDING = re.compile(r"(\d+) extraneous bytes before marker 0xd9")
 _MAX_PADDING = 2048
 
 
-def decode_jpeg(file: ImageFile, longest_px: int = 0) -> Rgb:
+def decode_jpeg(file: ImageFile, data: bytes, longest_px: int = 0) -> Rgb:
     """The picture as it is stored, or a quicker, smaller one that is at least this long."""
-    data = storage.read(file.source)
     try:
         try:
             height, width, space, _ = simplejpeg.decode_jpeg_header(data)

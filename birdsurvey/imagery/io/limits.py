@@ -1,6 +1,7 @@
 """Refusing, from the header alone, images that are too large or cannot be whole."""
 
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -40,11 +41,19 @@ def check_size(file: ImageFile, driver: str, width: int, height: int) -> None:
         )
 
 
-def check_progressive(file: ImageFile, width: int, height: int) -> None:
+def check_whole(file: ImageFile, kind: str, width: int, height: int) -> None:
     if width * height > MAX_WHOLE_PIXELS:
         raise ImageError(
-            f"{file.name}: it has {width:,} × {height:,} pixels, and the limit for a progressive "
-            f"JPEG is {MAX_WHOLE_PIXELS:,}. {_RETILE}"
+            f"{file.name}: it has {width:,} × {height:,} pixels, and the limit for a {kind} "
+            f"is {MAX_WHOLE_PIXELS:,}. {_RETILE}"
+        )
+
+
+def check_pages(file: ImageFile, pages: int) -> None:
+    if pages > 1:
+        raise ImageError(
+            f"{file.name}: it holds {pages:,} pictures, which may be frames, bands or places. "
+            "Save each as a file of its own."
         )
 
 
@@ -65,11 +74,22 @@ def check_raster(file: ImageFile, dataset: Any) -> None:
             f"{MAX_BLOCK_BYTES:,}. {_RETILE}"
         )
     if dataset.driver == "GTiff":
+        check_pages(file, _tiff_pages(dataset))
         # Better to find a short mosaic now than after hours of counting its top.
         across, down = math.ceil(width / block_width), math.ceil(height / block_height)
         index_bytes = 0 if block_height == 1 else 4 * across * down
         if max(index_bytes, sum(tiff_block(dataset, across - 1, down - 1))) > file.size:
             raise damaged(file, "it ends before its last pixels")
+
+
+def _tiff_pages(dataset: Any) -> int:
+    """A smaller page of the first one's shape is a preview, and so is a tiny one."""
+    sizes = re.findall(r"\((\d+)P x (\d+)L", " ".join(dataset.tags(ns="SUBDATASETS").values()))
+    pages = 1
+    for width, height in (map(int, size) for size in sizes[1:]):
+        same_shape = abs(width / height * dataset.height / dataset.width - 1) < 0.02
+        pages += width >= dataset.width or not (same_shape or max(width, height) <= 256)
+    return pages
 
 
 def tiff_block(dataset: Any, column: int, row: int) -> tuple[int, int]:

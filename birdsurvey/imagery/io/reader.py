@@ -12,10 +12,12 @@ from birdsurvey.detection.scene import MARGIN_PX, Scene
 from birdsurvey.errors import ImageError
 from birdsurvey.geometry import Window
 from birdsurvey.imagery.image import Image
+from birdsurvey.imagery.io.brightness import UNCHANGED, Stretch, photo_stretch, without_specks
 from birdsurvey.imagery.io.colours import BIRD_REACH_PX, Mask, Rgb, without_bird_holes
 from birdsurvey.imagery.io.files import damaged
-from birdsurvey.imagery.io.jpeg import decode_jpeg
 from birdsurvey.imagery.io.orientation import stored_window, upright
+from birdsurvey.imagery.io.photos import decode_photo
+from birdsurvey.imagery.io.squaring import read_squared
 from birdsurvey.imagery.masks import part, rasterize, trace
 from birdsurvey.imagery.place import Geometry
 
@@ -40,12 +42,13 @@ class Reader:
             raise ImageError(image.fault)
         self.image = image
         self._picture: Rgb | None = None
+        self._size = image.stored_size or (image.width, image.height)
         self._lock = threading.Lock()
         self._chunks = None
         if image.encoding:
             from birdsurvey.imagery.io.chunks import Chunks
 
-            stored = self._stored(Window(0, 0, image.width, image.height))
+            stored = self._stored(Window(0, 0, *self._size))
             self._chunks = Chunks(image.file, image.encoding, stored.width, stored.height)
 
     def __enter__(self) -> Self:
@@ -69,10 +72,9 @@ class Reader:
         window = window or whole
         if window.grown(0, image.width, image.height) != window:
             raise ValueError(f"{window} is not inside {image.name}")
-        rgb, valid = self._read(window)
-        if valid is not None and image.encoding and image.encoding.colours.hides_birds:
-            valid = self._with_birds(window)
-        return rgb, valid
+        if image.stored_size:
+            return read_squared(image, window, self._mended)
+        return self._mended(window)
 
     def scene(self, inside: Window, bird_px: float | None = None) -> Scene | None:
         """What the counter needs for a window, or None where it has no ground to count."""
@@ -81,24 +83,46 @@ class Reader:
             return None
         extent = inside.grown(MARGIN_PX, image.width, image.height)
         rgb, valid = self.read(extent)
-        if image.grid is None and self._is_night(rgb):
+        if image.grid is None and self._is_night(inside):
             raise UnusableError("it is too dark to show anything")
         wanted = None if image.owned is None else rasterize(image.owned, extent)
         scene = Scene(rgb, inside, image.width, image.height, valid, wanted, image.oblique, bird_px)
         counted = _counted(scene)
         return scene if counted is None or counted.any() else None
 
-    def _is_night(self, some: Rgb) -> bool:
+    def _mended(self, window: Window) -> tuple[Rgb, Mask | None]:
+        """A window of the file's own pixels, stretched and without specks."""
+        colours = self.image.encoding.colours if self.image.encoding else None
+        around = window.grown(1, *self._size) if colours and colours.speckled else window
+        rgb, valid = self._read(around)
+        rgb = self._stretch.applied(rgb)
+        if colours and colours.speckled:
+            inner = part(window, around)
+            rgb, valid = without_specks(rgb)[inner], None if valid is None else valid[inner]
+        if valid is not None and colours and colours.hides_birds:
+            valid = self._with_birds(window)
+        return rgb, valid
+
+    @cached_property
+    def _stretch(self) -> Stretch:
+        """That of an 8-bit image. Deeper ones are stretched as they are decoded."""
+        if self.image.encoding is None:
+            return photo_stretch(self._whole())
+        colours = self.image.encoding.colours
+        return colours.stretch if colours.eight_bit else UNCHANGED
+
+    def _is_night(self, window: Window) -> bool:
         """Whether a whole photo is dark. A glance at some of it spares those taken by day."""
         if self.image.width * self.image.height > _MOST_PHOTO_PIXELS:
             return False
+        some, _ = self._read(window)
         return bool(some[::32, ::32].max() < _BRIGHTEST_AT_NIGHT and self._all_dark)
 
     @cached_property
     def _all_dark(self) -> bool:
         picture, valid = self._read(Window(0, 0, self.image.width, self.image.height))
         dim = picture[::32, ::32].mean() < NIGHT_LEVEL and picture.max() < _BRIGHTEST_AT_NIGHT
-        return bool(dim and valid is None)
+        return bool(dim and (valid is None or not valid.any()))
 
     def _read(self, window: Window) -> tuple[Rgb, Mask | None]:
         if self._chunks is None:
@@ -108,12 +132,12 @@ class Reader:
         return upright(rgb, turn), None if valid is None else upright(valid, turn)
 
     def _stored(self, window: Window) -> Window:
-        return stored_window(window, self.image.orientation, self.image.width, self.image.height)
+        return stored_window(window, self.image.orientation, *self._size)
 
     def _whole(self) -> Rgb:
         with self._lock:
             if self._picture is None:
-                picture = upright(decode_jpeg(self.image.file), self.image.orientation)
+                picture = upright(decode_photo(self.image.file), self.image.orientation)
                 if picture.shape[:2] != (self.image.height, self.image.width):
                     raise damaged(self.image.file, "it changed while it was being read")
                 self._picture = picture
@@ -121,7 +145,7 @@ class Reader:
 
     def _with_birds(self, window: Window) -> Mask | None:
         """The mask, judged with enough around it that every window agrees on what is a bird."""
-        width, height = self.image.width, self.image.height
+        width, height = self._size
         around = window.grown(BIRD_REACH_PX, width, height)
         _, valid = self._read(around)
         if valid is None or not valid.any():
@@ -141,18 +165,18 @@ def seen(scene: Scene) -> Geometry:
 
 
 def thumbnail(image: Image, longest_px: int) -> Rgb:
-    """The whole of a photo, no longer than this on either side."""
+    """The whole of a photo, no longer than this on either side. Eight bits are not stretched."""
     import cv2
 
     scale = min(longest_px / max(image.width, image.height), 1)
     if image.encoding is None:
-        rgb = upright(decode_jpeg(image.file, longest_px), image.orientation)
+        rgb = upright(decode_photo(image.file, longest_px), image.orientation)
     else:
         step = max(int(1 / scale) // 2, 1)
         rows = step * math.ceil(512 / step)
         with Reader(image) as reader:
-            windows = Window(0, 0, image.width, image.height).cut(image.width, rows)
-            rgb = np.vstack([reader.read(window)[0][::step, ::step].copy() for window in windows])
+            windows = Window(0, 0, *reader._size).cut(image.width, rows)
+            rgb = np.vstack([reader._read(window)[0][::step, ::step].copy() for window in windows])
     size = (max(round(image.width * scale), 1), max(round(image.height * scale), 1))
     return np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
 

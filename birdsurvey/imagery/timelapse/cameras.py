@@ -1,9 +1,9 @@
 """Photos with no place: frames of a fixed camera, or just a folder of photos."""
 
 import itertools
+import math
 import re
 from collections.abc import Sequence
-from datetime import timedelta
 from typing import Literal
 
 import numpy as np
@@ -18,17 +18,51 @@ from birdsurvey.imagery.io.exif import without_times
 View = Literal["fixed", "overlapping", "unrelated"]
 Pair = tuple[Image, Image]
 
-_PAIRS_AT_ONCE = 8
+_PAIRS_AT_ONCE = 28
+_PIXELS_PER_PAIR = 3_000_000
 _PROBES = 5
-_STILL = 0.03
+_STILL, _STILL_WITH_NO_CLOCK = 0.03, 0.003
+"""Of the longer side. With no times to show a camera at work, a small shift is a new framing."""
 _MIN_INTERVAL_S = 300
-_BURST = timedelta(minutes=2)
+_BURST_S = 120
+_SLOWEST_DRONE_S = 20
+_MOST_WANDER_M = 30
+_EARTH_M = 6_371_000
 _MAX_PHOTO_PIXELS = 200_000_000
 _SPLIT_FOLDER = re.compile(r"(^|/)(DCIM/)?(\d{3}[A-Z0-9_]{5}|[\d_.\-/]*\0)$")
 
 
 def sort_by_view(photos: Sequence[Image], map: Map) -> list[tuple[View, str, list[Image]]]:
     """Photos that one camera took in turn, each set with its name and what its views share."""
+    sets = _by_camera(photos)
+    views = {at: _view_from_facts(members) for at, (_, members) in enumerate(sets)}
+    probes = {at: _probes(sets[at][1]) for at, view in views.items() if not view}
+    for at, shifts in _shifts_of(probes, map).items():
+        views[at] = _view_from_shifts(shifts, sets[at][1])
+    return [(views[at] or "unrelated", name, members) for at, (name, members) in enumerate(sets)]
+
+
+def standing_still(photos: Sequence[Image], map: Map) -> set[str]:
+    """The names of those photos with GPS that are frames of a fixed camera, however it wanders."""
+    suspects = []
+    for _, members in _by_camera(photos):
+        shots = [photo.shot for photo in members if photo.shot]
+        lon, lat = np.radians(np.array([shot.lonlat for shot in shots], float)).T
+        wander_m = _EARTH_M * np.hypot(lon.std() * np.cos(lat.mean()), lat.std())
+        # A drone that hovers for a few shots is still on its flight.
+        hurried = shots[0].aerial and np.median([*_gaps(members), 0]) < _SLOWEST_DRONE_S
+        suspects += members if wander_m < _MOST_WANDER_M and not hurried else []
+    found = sort_by_view(suspects, map)
+    return {frame.name for view, _, frames in found if view == "fixed" for frame in frames}
+
+
+def any_overlap(visits: Sequence[Sequence[Image]], map: Map) -> list[bool]:
+    """For each visit's photos, whether any two are seen to share ground, and so perhaps birds."""
+    shifts = _shifts_of(dict(enumerate(_likely_pairs(visit) for visit in visits)), map)
+    return [any(each is not None for each in shifts.get(at, ())) for at in range(len(visits))]
+
+
+def _by_camera(photos: Sequence[Image]) -> list[tuple[str, list[Image]]]:
     sets = []
     for (folder, *_), alike in grouped(photos, _camera_key).items():
         by_prefix = grouped(alike, _prefix)
@@ -39,16 +73,7 @@ def sort_by_view(photos: Sequence[Image], map: Map) -> list[tuple[View, str, lis
         for prefix, members in by_prefix.items():
             label = f"{name}/{prefix}" if len(by_prefix) > 1 else name
             sets.append((label, in_time_order(members)))
-    views = {at: _view_from_facts(members) for at, (_, members) in enumerate(sets)}
-    unknown = [at for at, view in views.items() if not view]
-    for at, shifts in _shifts_of({at: _probes(sets[at][1]) for at in unknown}, map).items():
-        views[at] = _view_from_shifts(shifts, sets[at][1])
-    # A few photos that overlap would add the same birds up, however many others do not.
-    bursts = {at: _bursts(sets[at][1]) for at in unknown if views[at] == "unrelated"}
-    for at, shifts in _shifts_of(bursts, map).items():
-        if any(shift is not None for shift in shifts):
-            views[at] = "overlapping"
-    return [(views[at] or "unrelated", name, members) for at, (name, members) in enumerate(sets)]
+    return sets
 
 
 def _camera_key(photo: Image) -> tuple[str, int, int, str]:
@@ -99,13 +124,25 @@ def _probes(photos: Sequence[Image]) -> list[Pair]:
     return [*pairs, (photos[0], photos[-1])] if len(photos) > 2 else pairs
 
 
-def _bursts(photos: Sequence[Image]) -> list[Pair]:
-    """Each photo with the next, where that was taken moments later."""
-    return [
-        pair
-        for pair in itertools.pairwise(photos)
-        if pair[0].taken_at and pair[1].taken_at and pair[1].taken_at - pair[0].taken_at <= _BURST
-    ]
+def _likely_pairs(photos: Sequence[Image]) -> list[Pair]:
+    """Every pair of a few photos. Of many, each with the next, while that is cheap."""
+    photos = in_time_order(at for at in photos if at.width * at.height <= _MAX_PHOTO_PIXELS)
+    if len(photos) * (len(photos) - 1) <= 2 * _PAIRS_AT_ONCE:
+        return list(itertools.combinations(photos, 2))
+    pairs = list(itertools.pairwise(photos))
+    waits = np.array([_wait_s(*pair) for pair in pairs])
+    allowed = _PAIRS_AT_ONCE + sum(at.width * at.height for at in photos) // _PIXELS_PER_PAIR
+    chosen = np.argsort(waits, kind="stable")[: max(allowed, np.sum(waits <= _BURST_S))]
+    return [pairs[at] for at in np.sort(chosen)]
+
+
+def _wait_s(first: Image, second: Image) -> float:
+    """A date in a folder's name does not say how soon one photo followed another."""
+    if not (first.taken_at and second.taken_at):
+        return math.inf
+    return (second.taken_at - first.taken_at).total_seconds() or (
+        0 if first.time_source == "exif" else math.inf
+    )
 
 
 def _shifts_of(pairs: dict[int, list[Pair]], map: Map) -> dict[int, list[float | None]]:
@@ -134,9 +171,10 @@ def _shifts(pairs: list[Pair]) -> list[float | None]:
 
 
 def _view_from_shifts(shifts: list[float | None], photos: Sequence[Image]) -> View:
-    still = sum(shift is not None and shift < _STILL for shift in shifts)
+    most = _STILL if len(_gaps(photos)) else _STILL_WITH_NO_CLOCK
+    still = sum(shift is not None and shift < most for shift in shifts)
     moved = len(shifts) - shifts.count(None) - still
-    # Weather keeps many of a slow camera's frames from matching. Else one match is only a copy.
+    # Weather keeps many of a slow camera's frames from matching. Else one match is a second shot.
     if still >= 0.4 * len(shifts) or (is_slow(photos) and still >= max(moved, 1)):
         return "fixed"
     return "overlapping" if still or moved else "unrelated"

@@ -19,6 +19,9 @@ _NIGHT_LEVEL = 40
 _LOST_SHARE = 0.4
 _STILL = 0.002
 _RECENT = 6
+_LAYOUT_PX = 160
+_NO_LIKENESS, _CLEAR_LIKENESS = 0.08, 0.4
+"""Correlations. Unrelated views stay below the first, and chance never reaches the second."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class _Look:
     detail: Floats
     """The median contrast of each square, which neither a few birds nor the sensor's noise move."""
     features: Features | None
+    layout: Floats
 
 
 def inspect_frames(frames: Sequence[Image], align_to: str | None, map: Map) -> list[Image]:
@@ -50,7 +54,7 @@ def inspect_frames(frames: Sequence[Image], align_to: str | None, map: Map) -> l
     if align_to is not None and usable:
         start = next((n for n, at in enumerate(usable) if frames[at].name == align_to), 0)
         for run in (usable[start:], usable[start::-1]):
-            moves = _follow([looks[at].features for at in run])
+            moves = _follow([looks[at] for at in run])
             for at, (homography, aligned) in zip(run, moves, strict=True):
                 matrix = tuple(homography.ravel().tolist())
                 judged[at] = replace(judged[at], from_reference=matrix, aligned=aligned)
@@ -69,7 +73,10 @@ def _look(task: tuple[Image, bool]) -> _Look | str:
     contrast = np.abs(cv2.GaussianBlur(smooth, (0, 0), 2) - cv2.GaussianBlur(smooth, (0, 0), 6))
     level, detail = _medians(smooth), _medians(contrast)
     features = find_features(grey, (frame.width, frame.height)) if with_features else None
-    return _Look(float(np.percentile(grey, 95)), float(contrast.max()), level, detail, features)
+    layout = _layout(smooth) if with_features else np.empty(0)
+    return _Look(
+        float(np.percentile(grey, 95)), float(contrast.max()), level, detail, features, layout
+    )
 
 
 def _medians(picture: NDArray[Any]) -> Floats:
@@ -101,22 +108,58 @@ def _hindrance(look: _Look, usual: _Look | None) -> str | None:
     return None
 
 
-def _follow(frames: Sequence[Features]) -> list[tuple[Floats, bool]]:
-    """Each frame's homography from the first, and whether it was seen or is only the last known.
+def _follow(looks: Sequence[_Look]) -> list[tuple[Floats, bool]]:
+    """Each frame's homography from the first, and False where it has moved but is not matched.
 
     The ground changes through a season, so a frame that no longer matches the first is matched
     to recent ones that are aligned.
     """
     moves: list[tuple[Floats, bool]] = [(np.eye(3), True)]
-    recent: deque[tuple[Features, Floats]] = deque(maxlen=_RECENT)
-    for frame in frames[1:]:
-        for anchor, to_anchor in [(frames[0], np.eye(3)), *reversed(recent)]:
-            if found := match(anchor, frame):
+    recent = deque([(looks[0], moves[0][0])], maxlen=_RECENT)
+    for look in looks[1:]:
+        anchors = [
+            (looks[0], moves[0][0]),
+            *(at for at in reversed(recent) if at[0] is not looks[0]),
+        ]
+        for anchor, to_anchor in anchors:
+            if (
+                anchor.features
+                and look.features
+                and (found := match(anchor.features, look.features))
+            ):
                 # Noise would add up from frame to frame, so what has hardly moved has not.
-                moved = to_anchor if found.shift < _STILL else found.homography @ to_anchor
-                moves.append((moved, True))
-                recent.append((frame, moved))
+                moves.append(
+                    (to_anchor if found.shift < _STILL else found.homography @ to_anchor, True)
+                )
                 break
         else:
-            moves.append((moves[-1][0], False))
+            before = [anchor.layout for anchor, _ in recent]
+            moves.append((moves[-1][0], not _has_moved(before, look.layout)))
+        if moves[-1][1]:
+            recent.append((look, moves[-1][0]))
     return moves
+
+
+def _layout(grey: Floats) -> Floats:
+    """The view's large shapes, which outlast changes of light and of leaves."""
+    import cv2
+
+    size = [max(round(side * _LAYOUT_PX / max(grey.shape)), 8) for side in grey.shape[::-1]]
+    light = np.log(cv2.resize(grey, size, interpolation=cv2.INTER_AREA) + 8)
+    shapes = cv2.GaussianBlur(light, (0, 0), 0.7) - cv2.GaussianBlur(light, (0, 0), 6)
+    return np.asarray(shapes, np.float16)
+
+
+def _has_moved(before: list[Floats], now: Floats) -> bool:
+    """Whether a view's shapes lie elsewhere than they did, or are other shapes altogether."""
+    import cv2
+
+    if now.std(dtype=float) < 0.005:
+        return False  # Plain ground shows nothing either way.
+    y, x = (side // 6 for side in now.shape)
+    inner = [each[y:-y, x:-x].astype(np.float32) for each in before]
+    fits = np.array(
+        [cv2.matchTemplate(now.astype(np.float32), at, cv2.TM_CCOEFF_NORMED) for at in inner]
+    )
+    in_place = fits[:, y - 1 : y + 2, x - 1 : x + 2].max()
+    return bool(in_place < _NO_LIKENESS or fits.max() > max(2 * in_place, _CLEAR_LIKENESS))

@@ -48,8 +48,14 @@ class Ties:
         return np.asarray(first - second, float)
 
 
-def adjust(gps: Floats, heights_m: Floats, yaw_known: NDArray[np.bool_], ties: Ties) -> Floats:
-    """Poses that bring the ties together and stay near the GPS. An unknown height is NaN."""
+def adjust(
+    gps: Floats,
+    live: NDArray[np.bool_],
+    heights_m: Floats,
+    yaw_known: NDArray[np.bool_],
+    ties: Ties,
+) -> Floats:
+    """Poses that bring the ties together and stay near the live GPS. An unknown height is NaN."""
     blocks = ties.blocks(len(gps))
     stated = np.zeros((len(gps), 6))
     stated[:, [EAST, NORTH]] = gps
@@ -58,11 +64,12 @@ def adjust(gps: Floats, heights_m: Floats, yaw_known: NDArray[np.bool_], ties: T
         [GPS_ERROR_M] * 2 + [HEIGHT_ERROR, YAW_ERROR] + [_LEAN_ERROR] * 2, (len(gps), 1)
     )
     errors[np.isnan(heights_m), LOG_HEIGHT] = errors[~yaw_known, TURN] = _UNKNOWN
+    errors[~live, EAST] = errors[~live, NORTH] = _UNKNOWN**2
     # Every photo shares the error of the barometer and of the compass, so a block has one vote.
     votes = np.ones_like(stated)
     votes[:, [LOG_HEIGHT, TURN]] = 1 / np.bincount(blocks)[blocks, None]
 
-    poses = _rough(stated, ties)
+    poses = _rough(stated, errors[:, EAST], ties)
     for step in range(_STEPS):
         departures = poses - stated
         departures[:, TURN] = np.angle(np.exp(1j * departures[:, TURN]))
@@ -81,7 +88,7 @@ def adjust(gps: Floats, heights_m: Floats, yaw_known: NDArray[np.bool_], ties: T
     return poses
 
 
-def _rough(stated: Floats, ties: Ties) -> Floats:
+def _rough(stated: Floats, gps_errors_m: Floats, ties: Ties) -> Floats:
     """Poses with no lean, which need no first guess, so that yaw and height may be quite wrong.
 
     In complex numbers a photo puts a ray at size × ray + position, which is linear in both.
@@ -93,7 +100,7 @@ def _rough(stated: Floats, ties: Ties) -> Floats:
     system = sparse.csr_array((values, (np.tile(rows, 4), columns)), (len(rows), 2 * count))
     heights = np.exp(stated[:, LOG_HEIGHT])
     guess = np.concatenate([heights, stated[:, EAST] + 1j * stated[:, NORTH]])
-    pull = np.concatenate([heights**-2, np.full(count, GPS_ERROR_M**-2)])
+    pull = np.concatenate([heights**-2, gps_errors_m**-2])
     trust: Floats = np.ones(len(rows))
     for _ in range(5):
         weighted = system.conj().T @ sparse.diags_array(trust / 4)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from birdsurvey.geometry import Floats
 from birdsurvey.imagery.grouping.flights.adjustment import Ties, adjust
@@ -15,6 +16,7 @@ from birdsurvey.imagery.grouping.flights.camera import (
     NORTH,
     gives_scale,
 )
+from birdsurvey.imagery.grouping.flights.tracks import frozen
 from birdsurvey.imagery.io.exif import Shot
 
 _MAX_ERROR = 0.05
@@ -27,26 +29,35 @@ def fit_poses(
     """Poses, and their errors in metres. An error is NaN where the matches give no sound pose."""
     stated_m = np.array([altitude_m or shot.altitude_m for shot in shots], float)
     stated_m[stated_m < MIN_HEIGHT_M] = np.nan
-    poses = adjust(gps, stated_m, np.array([shot.yaw_deg is not None for shot in shots]), ties)
+    live = ~frozen(gps)
+    poses = adjust(
+        gps, live, stated_m, np.array([shot.yaw_deg is not None for shot in shots]), ties
+    )
     errors_m = _median_gaps(ties, poses)
     errors_m[errors_m > _MAX_ERROR * np.exp(poses[:, LOG_HEIGHT])] = np.nan
     blocks = ties.blocks(len(shots))
     largest = np.bincount(blocks).argmax()
     for block in np.unique(blocks[ties.photos[0]]):
         members = blocks == block
-        if np.isnan(stated_m[members]).all() and not gives_scale(gps[members]):
-            errors_m[members] = np.nan
+        fixes = gps[members & live]
+        height_m = altitude_m
+        if not len(fixes) or not gives_scale(fixes):
+            known_m = stated_m[members & ~np.isnan(stated_m)]
+            height_m = float(np.median(known_m)) if known_m.size else None
+            if not (len(fixes) and height_m):
+                errors_m[members] = np.nan
         if block != largest:  # only GPS holds it against the rest
             errors_m[members] = np.hypot(errors_m[members], GPS_ERROR_M / members.sum() ** 0.5)
-        if altitude_m:
-            poses[members] = _at_height(poses[members], altitude_m)
+        if height_m:
+            anchored = live[members] if len(fixes) else members[members]
+            poses[members] = _at_height(poses[members], height_m, anchored)
     return poses, errors_m
 
 
-def _at_height(poses: Floats, altitude_m: float) -> Floats:
-    """A block grown or shrunk as a whole, which keeps its seams shut."""
+def _at_height(poses: Floats, altitude_m: float, anchored: NDArray[np.bool_]) -> Floats:
+    """A block grown or shrunk as a whole about its anchored photos, which keeps its seams shut."""
     growth = math.log(altitude_m) - np.median(poses[:, LOG_HEIGHT])
-    middle = poses[:, [EAST, NORTH]].mean(axis=0)
+    middle = poses[anchored][:, [EAST, NORTH]].mean(axis=0)
     poses[:, [EAST, NORTH]] = middle + (poses[:, [EAST, NORTH]] - middle) * np.exp(growth)
     poses[:, LOG_HEIGHT] += growth
     return poses

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from birdsurvey.errors import UsageError
@@ -23,10 +24,11 @@ from birdsurvey.imagery.grouping.flights.camera import (
     TURN,
     YAW_ERROR,
 )
+from birdsurvey.imagery.grouping.flights.tracks import across_clock_jumps, frozen, on_plane
 from birdsurvey.imagery.grouping.occasions import Map, Occasion, split_at_pauses
 from birdsurvey.imagery.image import Image
 from birdsurvey.imagery.io.exif import MAX_TILT_DEG, Shot
-from birdsurvey.imagery.place import Place
+from birdsurvey.imagery.place import Place, warp
 from birdsurvey.imagery.timelapse.cameras import is_slow
 
 MAX_PHOTOS = 20_000
@@ -34,6 +36,7 @@ PAUSE = timedelta(minutes=45)
 """Longer than a change of batteries."""
 
 _APART_M = 2000
+_ELSEWHERE = "it matches none of the photos around it, so it is taken not to look straight down"
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +46,7 @@ def find_flights(
 ) -> tuple[list[Occasion], list[Image]]:
     """The flights among photos that have GPS, and the photos that could not be placed."""
     flights, unplaced = [], []
-    for run in split_at_pauses(photos, PAUSE):
+    for run in across_clock_jumps(split_at_pauses(photos, PAUSE)):
         for site in _by_site(run):
             placed = place_flight(site, altitude_m, map)
             if any(photo.place for photo in placed):
@@ -60,7 +63,7 @@ def place_flight(photos: Sequence[Image], altitude_m: float | None, map: Map) ->
             f"{photos[0].name}: its flight has {len(photos):,} photos, and the limit is "
             f"{MAX_PHOTOS:,}. Count it in parts, or build a mosaic."
         )
-    plane, gps = _on_plane(photos)
+    plane, gps = on_plane(photos)
     has_height = altitude_m or any(_shot(photo).altitude_m for photo in photos)
     if not has_height and (is_slow(photos) or not camera.gives_scale(gps)):
         return list(photos)
@@ -81,17 +84,53 @@ def place_flight(photos: Sequence[Image], altitude_m: float | None, map: Map) ->
         features = [each if isinstance(each, Features) else None for each in found]
         if (ties := find_ties(features, gps, rays, map)).photos.size:
             poses, errors_m = fit_poses(shots, gps, ties, altitude_m)
+            if frozen(gps).any():  # Only now is it known which photos of other strips are near.
+                ties = find_ties(features, poses[:, [EAST, NORTH]], rays, map)
+                poses, errors_m = fit_poses(shots, gps, ties, altitude_m)
     matched = ~np.isnan(errors_m)
     heights_m = (
         np.full(len(shots), altitude_m) if altitude_m else _corrected_heights(shots, poses, matched)
     )
     poses[~matched] = _stated_poses(shots, gps, heights_m)[~matched]
-    return [
+    poses[~matched & frozen(gps)] = np.nan
+    placed = [
         photo
         if photo.fault or np.isnan(pose).any()
         else _with_place(photo, plane, pose, ray, error_m)
         for photo, pose, ray, error_m in zip(photos, poses, rays, errors_m, strict=True)
     ]
+    for at in _looking_elsewhere(placed):
+        placed[at] = replace(photos[at], remark=_ELSEWHERE)
+    return placed
+
+
+def _looking_elsewhere(photos: Sequence[Image]) -> list[int]:
+    """Photos that do not say where they look, and fail to match ground that others could match."""
+    doubtful = [
+        at
+        for at, photo in enumerate(photos)
+        if photo.placed_by == "metadata" and _shot(photo).pitch_deg is None
+    ]
+    matched = np.array([photo.placed_by == "features" for photo in photos])
+    if not doubtful or not matched.any():
+        return []
+    outlines = np.array(
+        [photo.place and warp(photo.place.homography, photo.frame) for photo in photos]
+    )
+    tree = shapely.STRtree(outlines[matched])
+
+    def is_stray(at: int) -> bool:
+        outline = outlines[at]
+        shared = outline & shapely.union_all(
+            [shapely.Polygon(), *tree.geometries[tree.query(outline)]]
+        )
+        # Open water fails to match too, but for long stretches, and beyond the matched ground.
+        lone = (
+            matched[max(at - 1, 0) : at + 2].sum() == min(at + 2, len(photos)) - max(at - 1, 0) - 1
+        )
+        return bool(shared.area > (0.4 if lone else 0.85) * outline.area)
+
+    return [at for at in doubtful if is_stray(at)]
 
 
 def _stated_poses(shots: Sequence[Shot], gps: Floats, heights_m: Floats) -> Floats:
@@ -156,18 +195,12 @@ def _by_site(photos: list[Image]) -> list[list[Image]]:
 
     from birdsurvey.imagery.grouping.flights.ties import neighbours
 
-    _, gps = _on_plane(photos)
+    _, gps = on_plane(photos)
     sites = DisjointSet(range(len(photos)))
     for first, second in neighbours(gps):
         if math.dist(gps[first], gps[second]) < _APART_M:
             sites.merge(first, second)
     return [[photos[index] for index in sorted(site)] for site in sites.subsets()]
-
-
-def _on_plane(photos: Sequence[Image]) -> tuple[Place, Floats]:
-    lonlat = np.array([_shot(photo).lonlat for photo in photos], float)
-    plane = Place.plane(*lonlat[len(lonlat) // 2])
-    return plane, np.column_stack(plane.to_pixels(*lonlat.T))
 
 
 def _shot(photo: Image) -> Shot:

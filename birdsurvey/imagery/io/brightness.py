@@ -1,0 +1,153 @@
+"""Which values become black and white. The pixels decide, not their type or their greatest value.
+
+Gain and offset do not change the outcome, and neither do outliers in under 1% of the pixels.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from birdsurvey.geometry import Pixels
+
+_TAIL = np.geomspace(1e-4, 0.02, 24)
+_SHARES = np.concatenate([_TAIL, np.linspace(0.1, 0.9, 9), 1 - _TAIL[::-1]])
+"""Birds may cover a ten-thousandth of a picture, so the tails are known in the most detail."""
+_GAP = 0.5
+"""Values that lie beyond an empty stretch of this share of the range are outliers."""
+_USUAL_WHITES = (1, 255, 1023, 4095, 10_000, 16_383, 65_535)
+_MOST_GAIN_IN_8_BITS = 6
+_SPECK = 48
+
+
+class Stretch(NamedTuple):
+    """The values that become 0 and 255."""
+
+    black: float = 0
+    white: float = 255
+
+    def applied(self, values: NDArray[Any]) -> Pixels:
+        if values.dtype == np.uint8:
+            table = self.applied(np.arange(256, dtype=np.float32))
+            return values if self == UNCHANGED else table[values]
+        scaled = values.astype(np.result_type(values, np.float32))
+        scaled.clip(self.black, self.white, out=scaled)
+        scaled -= self.black
+        scaled *= 255 / (self.white - self.black)
+        return np.asarray(np.rint(np.nan_to_num(scaled, copy=False), out=scaled), np.uint8)
+
+
+UNCHANGED = Stretch()
+
+
+@dataclass(frozen=True, slots=True)
+class Levels:
+    """A sketch of an image's histogram, small enough to keep for every tile of a mosaic."""
+
+    quantiles: tuple[float, ...]
+    pixels: float
+    """How many it stands for."""
+
+    @classmethod
+    def of(cls, values: NDArray[Any], pixels: float) -> Self:
+        ordered = np.sort(values, axis=None, kind="stable" if values.itemsize < 4 else None)
+        return cls(tuple(ordered[(_SHARES * len(ordered)).astype(int)].tolist()), pixels)
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Levels"]) -> Self:
+        """The levels of several images taken as one."""
+        values = np.ravel([part.quantiles for part in parts])
+        shares = np.diff((_SHARES[1:] + _SHARES[:-1]) / 2, prepend=0, append=1)
+        weights = np.outer([part.pixels for part in parts], shares).ravel()
+        quantiles = np.quantile(values, _SHARES, weights=weights, method="inverted_cdf")
+        return cls(tuple(quantiles.tolist()), float(weights.sum()))
+
+    @property
+    def median(self) -> float:
+        return self.quantiles[len(_SHARES) // 2]
+
+    def moved(self, by: float) -> "Levels":
+        return Levels(tuple(value + by for value in self.quantiles), self.pixels)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The darkest and the brightest values that are part of the picture."""
+        below, above = self.quantiles[len(_TAIL) - 1 :: -1], self.quantiles[-len(_TAIL) :]
+        low, high = below[0], above[0]
+        for darker, brighter in zip(below, above, strict=True):
+            reach = _GAP * (high - low) or math.inf
+            low = darker if low - darker <= reach else low
+            high = brighter if brighter - high <= reach else high
+        return low, high
+
+    def stretch(self, eight_bit: bool) -> Stretch:
+        """It is rounded coarsely, so that a few more tiles seldom change a mosaic's."""
+        if eight_bit:
+            return _for_8_bits(self.quantiles[0], self.quantiles[-1])
+        low, high = self.span
+        # A picture that fills one of the usual ranges well is left as it was exposed.
+        for white in _USUAL_WHITES:
+            if -0.05 <= low / white <= 0.35 and 0.75 <= high / white <= 1.05:
+                return Stretch(0, white)
+        if high == low:
+            return Stretch(low - (abs(low) or 1), high + (abs(low) or 1))
+        return _around(low, high)
+
+
+def photo_stretch(rgb: Pixels) -> Stretch:
+    """The stretch of an 8-bit photo that is in memory."""
+    if rgb.shape[0] * rgb.shape[1] < 128**2:
+        return UNCHANGED
+    if Levels.of(rgb[::16, ::16], 1).stretch(eight_bit=True) == UNCHANGED:
+        return UNCHANGED
+    return Levels.of(rgb[::3, ::3], 1).stretch(eight_bit=True)
+
+
+def smoothed(values: NDArray[Any]) -> NDArray[Any]:
+    """Band-first values without their single hot, dead or glinting pixels."""
+    import cv2
+
+    if values.dtype not in (np.uint8, np.uint16, np.int16):
+        values = np.nan_to_num(values).clip(-1e38, 1e38) if values.dtype.kind == "f" else values
+        values = values.astype(np.float32)
+    return np.stack([cv2.medianBlur(np.ascontiguousarray(band), 3) for band in values])
+
+
+def speck_share(values: NDArray[Any], stretch: Stretch) -> float:
+    """The share of band-first pixels that are off the scale, and unlike all their neighbours."""
+    import cv2
+
+    ring = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+    bands = stretch.applied(values)
+    bright = np.stack([(at == 255) & (cv2.dilate(at, ring) < 255 - _SPECK) for at in bands])
+    dark = np.stack([(at == 0) & (cv2.erode(at, ring) > _SPECK) for at in bands])
+    beyond = (bright & (values > stretch.white)) | (dark & (values < stretch.black))
+    return float(np.mean(bright.all(0) | dark.all(0) | beyond.any(0)))
+
+
+def without_specks(rgb: Pixels) -> Pixels:
+    """Clipping is not enough: a few white specks in a thousand pixels hide birds on water."""
+    import cv2
+
+    rgb = np.ascontiguousarray(rgb)
+    usual = cv2.medianBlur(rgb, 3)
+    specks = ((rgb == 0) | (rgb == 255)) & (cv2.absdiff(rgb, usual) > _SPECK // 3)
+    return np.asarray(np.where(specks, usual, rgb), np.uint8)
+
+
+def _for_8_bits(low: float, high: float) -> Stretch:
+    if high >= 170 and high - low >= 130:
+        return UNCHANGED
+    # With few levels to begin with, more gain would only show the steps between them.
+    spare = max(235 / _MOST_GAIN_IN_8_BITS - (high - low), 0) / 2
+    return _around(low - min(spare, low), high + 2 * spare - min(spare, low))
+
+
+def _around(low: float, high: float) -> Stretch:
+    step = 2.0 ** math.floor(math.log2((high - low) / 16))
+    margin = (high - low) / 32
+    black, white = math.floor((low - margin) / step), math.ceil((high + margin) / step)
+    return Stretch(black * step, white * step)

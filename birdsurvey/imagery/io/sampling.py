@@ -1,0 +1,119 @@
+"""What a sample of a raster's pixels shows: its levels, its specks, and ground that is blank."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from birdsurvey.imagery.io.brightness import UNCHANGED, Levels, smoothed, speck_share
+from birdsurvey.imagery.io.colours import Colours, Mask, sample
+
+_MANY_SPECKS = 2e-4
+_SOLID_PX = 16
+_LEAST_PIXELS = 128**2
+
+Patches = list[NDArray[Any]]
+
+
+def measured(dataset: Any, colours: Colours, sequential: bool) -> Colours:
+    """The recipe with its stretch. Most 8-bit images show at a glance that they need none."""
+    if colours.palette:
+        return colours
+    if colours.eight_bit:
+        across = 4 if dataset.compression else 8
+        glance = sample(dataset, colours.to_read, across, 64, only_top=sequential)
+        found = _judged(dataset, colours, glance)
+        if found.levels and found.stretch == UNCHANGED:
+            return found
+    for across in (8 if dataset.width * dataset.height < 5e7 else 12, 24):
+        found = _judged(dataset, colours, sample(dataset, colours.to_read, across, 256))
+        if found.levels:
+            break
+    return found
+
+
+def _judged(dataset: Any, colours: Colours, patches: Patches) -> Colours:
+    count = len(colours.bands)
+    colours = _with_fills(colours, patches)
+    shown = [(at[:count], valid) for at in patches if (valid := _inner(colours, at)).any()]
+    if not shown:
+        return colours
+    raw = np.hstack([at[:, ::2, ::2][:, valid[::2, ::2]] for at, valid in shown])
+    values = np.hstack([smoothed(at)[:, ::2, ::2][:, valid[::2, ::2]] for at, valid in shown])
+    if not values.size:
+        return colours
+    # Smoothing dulls small birds too, so it stands only where it made a large difference.
+    low, high = Levels.of(values[:, :: values.size // 200_000 + 1], 1).span
+    with np.errstate(over="ignore"):
+        values = np.where(np.abs(raw.astype(np.float32) - values) < (high - low) / 4, raw, values)
+    share = sum(valid.sum() for _, valid in shown) / sum(at[0].size for at in patches)
+    levels = Levels.of(values, float(share * dataset.width * dataset.height))
+    stretch = levels.stretch(colours.eight_bit)
+    if colours.eight_bit and dataset.width * dataset.height < _LEAST_PIXELS:
+        return replace(colours, levels=levels)
+    some = shown[:: len(shown) // 16 + 1]
+    specks = np.mean([speck_share(at, stretch) for at, _ in some])
+    return replace(colours, stretch=stretch, levels=levels, speckled=bool(specks > _MANY_SPECKS))
+
+
+def _inner(colours: Colours, patch: NDArray[Any]) -> Mask:
+    """The pixels with data, less those at its edge, which a warp blends with the rim."""
+    import cv2
+
+    valid = colours.valid(patch)
+    if valid is None:
+        return np.ones(patch.shape[1:], bool)
+    return np.asarray(cv2.erode(valid.view(np.uint8), np.ones((3, 3), np.uint8)), np.bool_)
+
+
+def _with_fills(colours: Colours, patches: Patches) -> Colours:
+    """Adds the values that fill a rim which the file does not declare, or a lost part of it."""
+    count = len(colours.bands)
+    solid = {value for at in patches for value in _solid_values(at[:count], colours.valid(at))}
+    # A rim lies at one end of the values. Flat ground in between is only flat.
+    for value in sorted({min(solid), max(solid)}, key=abs, reverse=True) if solid else ():
+        if colours.eight_bit and value not in (0, 255):
+            continue
+        trial = replace(colours, fills=(*colours.fills, value))
+        rest = [(at[:count], _inner(trial, at)) for at in patches]
+        rest = [(at, valid) for at, valid in rest if valid.any()]
+        if not rest:
+            is_fill = value <= 0 or (value in (255, 65535) and not colours.mask) or value > 1e30
+        elif value == 0:
+            # Birds on a black ground, as a thermal camera shows them, leave no patch filled.
+            is_fill = max(valid.mean() for _, valid in rest) > 0.6 and (
+                len(rest) < len(patches) or not colours.eight_bit
+            )
+        elif colours.eight_bit:
+            is_fill = False  # It may be snow.
+        else:
+            others = np.hstack([at[:, valid][:, ::7] for at, valid in rest])
+            low, high = Levels.of(others, 1).span
+            is_fill = max(value - high, low - value) > (high - low) / 2
+        colours = trial if is_fill else colours
+    return colours
+
+
+def _solid_values(patch: NDArray[Any], valid: Mask | None) -> list[float]:
+    """The values that fill whole squares of a patch, in every band."""
+    rows, columns = (side // _SOLID_PX for side in patch.shape[1:])
+    cut = np.s_[: rows * _SOLID_PX, : columns * _SOLID_PX]
+    squares = patch[:, *cut].reshape(len(patch), rows, _SOLID_PX, columns, _SOLID_PX)
+    corners = squares[0, :, 0, :, 0]
+    solid = (squares[:, :, ::3, :, ::3] == corners[:, None, :, None]).all((0, 2, 4))
+    if valid is not None:
+        solid &= valid[cut][::_SOLID_PX, ::_SOLID_PX]
+    return [float(value) for value in np.unique(corners[solid])]
+
+
+def lost_band(dataset: Any, bands: tuple[int, ...]) -> bool:
+    """Whether the end of the last band is all zeros where the first shows a picture."""
+    if len(bands) < 3 or dataset.compression:
+        return False
+    window = (
+        (max(dataset.height - 16, 0), dataset.height),
+        (max(dataset.width - 256, 0), dataset.width),
+    )
+    first, last = dataset.read([min(bands), max(bands)], window=window)
+    return bool(not last.any() and first.all() and first.min() < first.max())

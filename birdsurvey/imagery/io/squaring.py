@@ -1,0 +1,58 @@
+"""Pixels that are longer than wide on the ground, as square degrees are far from the equator."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from birdsurvey.geometry import Window
+from birdsurvey.imagery.image import Image
+from birdsurvey.imagery.io.colours import Mask, Rgb
+from birdsurvey.imagery.place import Place
+
+_NEARLY_SQUARE, _MOST_LENGTH = 1.15, 12
+
+
+def squared(image: Image) -> Image:
+    """The image with square pixels, as fine as the short side of its own."""
+    if image.place is None or image.placed_by != "georeference" or image.stored_size:
+        return image
+    across_m, down_m = image.place.pixel_sides_m()
+    # Rounded, so that the tiles of one mosaic agree.
+    ratio = 2 ** (round(math.log2(across_m / down_m) * 32) / 32) if across_m * down_m > 0 else 1
+    if not _NEARLY_SQUARE < max(ratio, 1 / ratio) < _MOST_LENGTH:
+        return image
+    width, height = round(image.width * max(ratio, 1)), round(image.height / min(ratio, 1))
+    matrix = image.place.homography @ np.diag([image.width / width, image.height / height, 1])
+    place = Place.of(image.place.crs, matrix, width, height)
+    size = (image.width, image.height)
+    return replace(image, width=width, height=height, place=place, stored_size=size)
+
+
+def read_squared(
+    image: Image, window: Window, read: Callable[[Window], tuple[Rgb, Mask | None]]
+) -> tuple[Rgb, Mask | None]:
+    """A window of square pixels, by cubic interpolation between those that `read` gives."""
+    assert image.stored_size
+    axis = int(image.stored_size[0] != image.width)
+    stored, full = image.stored_size[1 - axis], (image.height, image.width)[axis]
+    start, length = ((window.y, window.height), (window.x, window.width))[axis]
+    middles = (np.arange(start, start + length) + 0.5) * stored / full - 0.5
+    taps = np.floor(middles) + np.arange(-1, 3)[:, None]
+    away = np.abs(taps - middles).astype(np.float32)
+    weights = np.where(away < 1, (1.5 * away - 2.5) * away**2 + 1, (1 - away) * (2 - away) ** 2 / 2)
+    taps = taps.clip(0, stored - 1).astype(int)
+    first, count = int(taps.min()), int(np.ptp(taps)) + 1
+    source = (
+        replace(window, x=first, width=count) if axis else replace(window, y=first, height=count)
+    )
+    rgb, valid = read(source)
+    shape = (1, -1, 1) if axis else (-1, 1, 1)
+    mixed = sum(
+        rgb.take(tap - first, axis) * weight.reshape(shape)
+        for tap, weight in zip(taps, weights, strict=True)
+    )
+    if valid is not None:
+        valid = valid.take(taps[1] - first, axis) & valid.take(taps[2] - first, axis)
+    return np.rint(mixed).clip(0, 255).astype(np.uint8), valid
