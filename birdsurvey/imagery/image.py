@@ -117,6 +117,12 @@ class Image:
         return self.encoding is not None and self.encoding.sequential
 
     @property
+    def all_may_be_masked(self) -> bool:
+        """True where it has ground to count, and a mask that may hide it."""
+        has_ground = self.owned is None or not self.owned.is_empty
+        return has_ground and self.encoding is not None and self.encoding.colours.may_mask
+
+    @property
     def frame(self) -> Geometry:
         """The image's rectangle in pixels, with corners enough to bend with a projection."""
         return shapely.box(0, 0, self.width, self.height).segmentize(4096 + self.width / 16)

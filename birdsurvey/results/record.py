@@ -100,6 +100,8 @@ class Record(_Totalled):
     pixels: int
     """The ground that was counted, without what was masked or left to another image."""
     failures: list[Failure]
+    set_aside: dict[str, str] = {}
+    """The other files among the inputs, each with the reason why it is not counted."""
     notes: list[str]
     inputs: list[str]
     settings: dict[str, Any]

@@ -6,6 +6,7 @@ from birdsurvey import storage
 from birdsurvey.errors import UsageError
 from birdsurvey.imagery import Image, describe, find_images
 from birdsurvey.imagery.io.identity import image_id
+from birdsurvey.imagery.io.squaring import squared
 from birdsurvey.results.ground import Ground
 
 _WAY_OUT = "give --images the folder that holds"
@@ -33,6 +34,8 @@ class Sources:
                 f"{path}: this file has changed since it was counted. Count it again or, if it "
                 f"was only copied, {_WAY_OUT} {ground.name}."
             )
+        if (image.width, image.height) != (ground.width, ground.height):
+            image = squared(image)
         if (image.width, image.height) != (ground.width, ground.height):
             raise UsageError(
                 f"{path}: it has {image.width:,} × {image.height:,} pixels, and the image that was "

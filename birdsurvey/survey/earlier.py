@@ -46,6 +46,9 @@ class Earlier:
         now = {(file.name, file.source, file.version) for file in files}
         return self.record.status == "complete" and before == now
 
+    def sizes(self) -> set[tuple[int, int]]:
+        return {(row["width"], row["height"]) for row in self._rows}
+
     def identify(
         self, images: Sequence[Image], spread: Spread
     ) -> tuple[dict[str, str], dict[str, ImageRow]]:

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -138,7 +138,10 @@ class Job:
                     folder.refuse_strangers(files)
             spread = stack.enter_context(Spread(settings.ray, isolated=claim.taken_over))
             with self._timed("plan"):
-                layout, uncounted = self.plan(spread)
+                # Marks are in the pixels that were counted, so those must stay as they were.
+                layout, uncounted = self.plan(
+                    spread, earlier.sizes() if has_marks(folder.path) else ()
+                )
                 ids, unreadable = earlier.identify(layout.images, spread)
                 uncounted |= unreadable
                 if not settings.overwrite:
@@ -153,7 +156,9 @@ class Job:
             retried(store.prune, folder.path)
             return Survey(folder.path, record)
 
-    def plan(self, spread: Spread) -> tuple[Layout, dict[str, ImageRow]]:
+    def plan(
+        self, spread: Spread, keep_sizes: Collection[tuple[int, int]] = ()
+    ) -> tuple[Layout, dict[str, ImageRow]]:
         """The images in their groups, and the rows of those that will not be counted."""
         settings = self._settings
         if len(self._listing.files) >= MANY_IMAGES:
@@ -167,6 +172,7 @@ class Job:
             view=settings.view,
             altitude_m=settings.altitude,
             map=spread.map,
+            keep_sizes=keep_sizes,
             **self._polygons,
         )
         for image in layout.images:
@@ -256,14 +262,11 @@ class Job:
             )
 
     def _record(self, layout: Layout, rows: list[ImageRow], work: Work) -> Record:
-        notes = list(layout.notes)
-        if raw := self._listing.raw:
-            names = ", ".join(raw[:5]) + (f" and {len(raw) - 5:,} more" if raw[5:] else "")
-            notes.append(f"Camera RAW files were not counted: {names}.")
         return Record(
             **totals(layout, rows),
             target=self._settings.target,
-            notes=notes,
+            notes=layout.notes + self._listing.notes,
+            set_aside=self._listing.aside,
             marked=Marked(),
             inputs=self._inputs,
             settings=self._settings.model_dump(mode="json"),

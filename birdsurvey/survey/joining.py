@@ -134,6 +134,9 @@ class Joiner:
                 if found.error:
                     joined.rows.append(ImageRow(image, found.status, found.error))
                     continue
+                if found.seen.is_empty and image.all_may_be_masked:
+                    joined.rows.append(ImageRow(image, "unusable", "it is all blank or masked"))
+                    continue
                 whole = tally(found.findings, self.card, bundle.exemplars, image.gsd_m, threshold)
                 xy = xy_of(whole.birds)
                 rasters.append(threads.submit(write_density, self.result, image, xy))

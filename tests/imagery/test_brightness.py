@@ -16,6 +16,7 @@ from birdsurvey.geometry import Window
 from birdsurvey.imagery import Reader
 from birdsurvey.imagery.masks import part
 from birdsurvey.models.file import ModelFile
+from tests.doubles import count_dots
 from tests.imagery.fixtures import (
     arranged,
     counted,
@@ -131,6 +132,19 @@ def test_the_zeros_that_a_broken_download_leaves_are_not_seen(tmp_path, profile)
 
     assert counted(layout)[1]["a.tif"].area == pytest.approx(512 * 512, rel=0.01)
     assert "a.tif: part of it is blank" in layout.notes[0]
+
+
+@pytest.mark.parametrize("options", [{}, {"mask": SCENE[..., 0] > 255}, {"compress": "deflate"}])
+def test_a_mosaic_that_shows_nothing_has_no_count(tmp_path, options):
+    save_raster(tmp_path / "in/a.tif", SCENE * ("mask" in options), **utm(), **options)
+    (tmp_path / "in/film.mp4").write_bytes(b"film")
+
+    survey = count_dots(tmp_path / "in", tmp_path / "out")
+
+    assert survey.images["status"].tolist() == ["unusable"]
+    assert [group.total for group in survey.groups] == [None]
+    assert list(survey.record.set_aside) == ["film.mp4"]
+    assert "film.mp4: set aside, since it is a video" in survey.record.notes[-1]
 
 
 def test_a_broken_download_that_lost_a_band_fails(tmp_path):

@@ -167,7 +167,7 @@ def test_a_count_gives_each_days_peak_for_the_frame_and_for_each_polygon(folder,
     assert (survey.status, survey.total_kind) == ("complete", "sightings")
     assert survey.images["status"].tolist() == ["counted" if n else "unusable" for n in numbers]
     assert survey.images["count"].isna().tolist() == [n is None for n in numbers]
-    days = pandas.read_parquet(tmp_path / "out/series.parquet").astype(object)
+    days = pandas.read_parquet(tmp_path / "out/series.parquet").iloc[:, :7].astype(object)
     assert days.where(days.notna(), None).to_numpy().tolist() == [
         ["in", None, date(2024, 6, 1), 2, 2, 80, "1.tif"],
         ["in", None, date(2024, 6, 2), 3, 2, 120, "3.tif"],

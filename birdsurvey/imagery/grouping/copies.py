@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from birdsurvey.imagery.io.reader import thumbnail
 
 _GLANCE_PX, _CLOSE_PX = 32, 3072
 _NEAREST = 3
+_MOST_LOSS = 150
 _MOST_MISFIT = 0.25
 """Of a glance's contrast. A copy's is far below, and another photo's far above."""
 
@@ -102,7 +104,7 @@ def _glance(image: Image) -> tuple[str, Pixels] | None:
     import cv2
 
     try:
-        small = _grey(image, 4 * _GLANCE_PX)
+        small = _grey(thumbnail(image, 4 * _GLANCE_PX))
     except ImageError:
         return None  # It will fail alone.
     glance = cv2.resize(small, (_GLANCE_PX, _GLANCE_PX), interpolation=cv2.INTER_AREA)
@@ -150,19 +152,23 @@ def _same_picture(pair: tuple[Image, Image]) -> bool:
 
     longest_px = min(_CLOSE_PX, *(max(image.width, image.height) for image in pair))
     try:
-        first, second = (_grey(image, longest_px) for image in pair)
+        first, second = (thumbnail(image, longest_px) for image in pair)
     except ImageError:
         return False
-    second = np.asarray(cv2.resize(second, first.shape[::-1]), np.uint8)
+    # Rasters of one size have lost little or nothing, so even a single pixel tells.
+    rasters = pair[0].encoding and pair[1].encoding and pair[0].width == pair[1].width
+    if rasters and first.shape == second.shape and cv2.absdiff(first, second).max() > _MOST_LOSS:
+        return False
+    first, second = _grey(first), _grey(cv2.resize(second, first.shape[1::-1]))
     blurred = (cv2.GaussianBlur(at.astype(np.float32), (0, 0), 1.5) for at in (first, second))
     ours, theirs = (np.asarray(each, np.float32) for each in blurred)
     return min(first.shape) > 1 and same_moment(ours, theirs)
 
 
-def _grey(image: Image, longest_px: int) -> Pixels:
+def _grey(rgb: Any) -> Pixels:
     import cv2
 
-    return np.asarray(cv2.cvtColor(thumbnail(image, longest_px), cv2.COLOR_RGB2GRAY), np.uint8)
+    return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.uint8)
 
 
 def _root(owner: list[int], at: int) -> int:

@@ -1,7 +1,7 @@
 """Sorting a survey's images into groups, within which each piece of ground counts once."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Literal
@@ -28,6 +28,7 @@ from birdsurvey.imagery.grouping.occasions import (
 )
 from birdsurvey.imagery.grouping.ownership import share_ground
 from birdsurvey.imagery.image import Image
+from birdsurvey.imagery.io.files import some
 from birdsurvey.imagery.io.squaring import squared
 from birdsurvey.imagery.timelapse.cameras import any_overlap, sort_by_view, standing_still
 from birdsurvey.imagery.timelapse.frames import inspect_frames
@@ -68,10 +69,12 @@ def arrange(
     exclude: Polygons | None = None,
     areas: Polygons | None = None,
     map: Map | None = None,
+    keep_sizes: Collection[tuple[int, int]] = (),
 ) -> Layout:
     """The images in the same order, each with its group, its place and the ground that it counts.
 
-    Whatever reads pixels goes through `map`. By default that uses threads.
+    Whatever reads pixels goes through `map`. By default that uses threads. Images whose width and
+    height are in `keep_sizes` keep their own pixels, even where those are not square.
     """
     map = map or in_threads
     files = [polygons for polygons in (areas, within, exclude) if polygons]
@@ -85,7 +88,8 @@ def arrange(
     occasions += [
         Occasion("folder", each) for each in grouped(twins, lambda at: at.folder).values()
     ]
-    occasions += _occasions([squared(image) for image in distinct], altitude_m, files, map)
+    distinct = [at if (at.width, at.height) in keep_sizes else squared(at) for at in distinct]
+    occasions += _occasions(distinct, altitude_m, files, map)
     occasions = _regrouped(occasions, group_by)
     groups, arranged = [], {}
     for name, occasion in zip(_names(occasions), occasions, strict=True):
@@ -98,6 +102,10 @@ def arrange(
     for repeat in reversed(repeats):
         arranged[repeat.name] = replace(repeat, group=arranged[repeat.stands_in or ""].group)
     result, notes = [arranged[image.name] for image in images], []
+    if idle := [
+        at.name for at in result if not at.below and at.owned is not None and at.owned.is_empty
+    ]:
+        notes.append(f"{some(idle)}: all of that ground is counted in other images.")
     if areas:
         Overlay(areas, result)  # what it refuses, it should refuse before the count
     if within:

@@ -7,6 +7,7 @@ import numpy as np
 from birdsurvey.imagery.grouping.drones import TWIN
 from birdsurvey.imagery.grouping.occasions import grouped
 from birdsurvey.imagery.image import Image
+from birdsurvey.imagery.io.files import some
 
 _MOST_NAMED = 5
 
@@ -16,11 +17,6 @@ def notes_on(
 ) -> list[str]:
     """`alone` names the photos that are each a group, among other groups."""
     return [*_left_out(images), *_placing(images, alone, altitude_m), *_cameras(images)]
-
-
-def some(names: Sequence[str], most: int = 1) -> str:
-    rest = len(names) - most
-    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _names(images: Sequence[Image], most: int = 1) -> str:

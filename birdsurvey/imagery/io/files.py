@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from birdsurvey import storage
 from birdsurvey.errors import ImageError, UsageError
-from birdsurvey.imagery.io.extras import RAW, sort_files
+from birdsurvey.imagery.io.extras import NO_PICTURE, PREVIEW, RAW, sort_files
 from birdsurvey.imagery.io.formats import IMAGE_SUFFIXES, PICTURE_SUFFIXES, suffix_of
 from birdsurvey.storage import Entry
 
@@ -47,6 +47,15 @@ class Listing:
     def raw(self) -> list[str]:
         """The names of camera RAW files."""
         return [name for name, reason in self.aside.items() if reason == RAW]
+
+    @property
+    def notes(self) -> list[str]:
+        """A line for each reason why files that may show birds were set aside."""
+        names: dict[str, list[str]] = {}
+        for name, reason in self.aside.items():
+            if reason not in (NO_PICTURE, PREVIEW, _SIDECAR, _JOINED):
+                names.setdefault(reason, []).append(name)
+        return [f"{some(alike, 5)}: set aside, since {why}." for why, alike in names.items()]
 
 
 def find_images(inputs: Iterable[storage.PathLike], confined: bool = False) -> Listing:
@@ -88,6 +97,12 @@ def find_images(inputs: Iterable[storage.PathLike], confined: bool = False) -> L
     counted = {file.source for file in kept}
     aside = {name: reasons.get(at, _JOINED) for at, name in names.items() if at not in counted}
     return Listing(kept, aside)
+
+
+def some(names: Sequence[str], most: int = 1) -> str:
+    """The first few names, and how many more there are."""
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def damaged(file: ImageFile, cause: str) -> ImageError:

@@ -12,6 +12,7 @@ from birdsurvey.imagery.io.colours import Mask, Rgb
 from birdsurvey.imagery.place import Place
 
 _NEARLY_SQUARE, _MOST_LENGTH = 1.15, 12
+_SQUARED = "its pixels are not square on the ground, so x and y are those of square ones"
 
 
 def squared(image: Image) -> Image:
@@ -26,8 +27,8 @@ def squared(image: Image) -> Image:
     width, height = round(image.width * max(ratio, 1)), round(image.height / min(ratio, 1))
     matrix = image.place.homography @ np.diag([image.width / width, image.height / height, 1])
     place = Place.of(image.place.crs, matrix, width, height)
-    size = (image.width, image.height)
-    return replace(image, width=width, height=height, place=place, stored_size=size)
+    size, remark = (image.width, image.height), image.remark or _SQUARED
+    return replace(image, width=width, height=height, place=place, stored_size=size, remark=remark)
 
 
 def read_squared(
