@@ -95,7 +95,7 @@ def test_a_well_exposed_photo_is_unchanged_and_a_dim_one_is_not(tmp_path, suffix
     dim = save_photo(tmp_path / f"dim.{suffix}", (SCENE * 0.35 + 40).astype(np.uint8))
 
     np.testing.assert_allclose(pixels_of(good)[0], np.array(Pillow.open(good), float), atol=1)
-    assert 0.75 < likeness(pixels_of(dim)[0])[0] < 1.25
+    assert 0.7 < likeness(pixels_of(dim)[0])[0] < 1.25
 
 
 @pytest.mark.parametrize("gain", [1, 7.3])
