@@ -39,7 +39,7 @@ from birdsurvey.survey.destination import destinations
 from birdsurvey.survey.detected import Store
 from birdsurvey.survey.earlier import Earlier, content_of
 from birdsurvey.survey.execute import Execution, Progress
-from birdsurvey.survey.finish import finish, up_to_date
+from birdsurvey.survey.finish import finish, has_marks, up_to_date
 from birdsurvey.survey.joining import Joiner
 from birdsurvey.survey.parts import LAYOUT
 from birdsurvey.survey.plan import Block, digest, whole_quads
