@@ -26,12 +26,12 @@ def evaluate(
 ) -> None:
     """Count labelled images, and print how far the counts are from the labels."""
     from birdsurvey.evaluation import evaluate as evaluation
-    from birdsurvey.labels import read_sets
+    from birdsurvey.labels.reviewed import read_labels
     from birdsurvey.terminal import pixel_progress
 
     settings = Settings.parse(model=model, method=method, bird_size=bird_size, view=view)
     sets = []
-    for labels in read_sets(data, class_names(classes)):
+    for labels in read_labels(data, class_names(classes)):
         with pixel_progress() as progress:
             sets.append(evaluation.evaluate(labels, settings, audit, progress))
     print(

@@ -40,12 +40,24 @@ def train(
     device: Annotated[
         Literal["auto", "cpu", "cuda"], typer.Option(help="What the networks train on.")
     ] = "auto",
+    trust_labels: Annotated[
+        bool, typer.Option("--trust-labels", help="Train even if the labels miss the birds.")
+    ] = False,
 ) -> None:
     """Train a model on labelled images or a reviewed result, or adapt one to a new site."""
     from birdsurvey.training.train import Options, Training
 
     options = Options(
-        start, config, class_names(classes), checkpoints, resume, overwrite, ray, workers, device
+        start,
+        config,
+        class_names(classes),
+        checkpoints,
+        resume,
+        overwrite,
+        ray,
+        workers,
+        device,
+        trust_labels,
     )
     training = Training(data, out, options)
     scores = training.run(_Narrator(training.assignment.recipe.steps)).scores

@@ -17,8 +17,8 @@ from birdsurvey import storage
 from birdsurvey.errors import UsageError
 from birdsurvey.imagery.areas.polygons import read_shapes
 from birdsurvey.labels import tables
+from birdsurvey.labels.files import GIS, read_marks
 from birdsurvey.labels.marks import ImageIndex, text_of
-from birdsurvey.labels.sets import GIS, read_marks
 from birdsurvey.results.editions import NAME
 
 _TEXTS = ("image", "image_id", "group", "label", "edition")

@@ -18,28 +18,44 @@ from birdsurvey.models.fuzzy import AVERAGE_PX
 
 def read_points(path: str, album: ImageIndex) -> Iterator[Mark]:
     """A mark in every georeferenced image that shows each point."""
-    table = read_shapes(path)
+    table = read_shapes(path, points=True)
+    column = next((c for c in table if SPELLINGS.get(str(c).lower()) == "label"), None)
+    table["label"] = table[column].fillna("").astype(str) if column else ""
+    is_export = {"group", "image", "x", "y", "size_px"} <= set(table)
+    # In our own export, the birds of a photo with no place have only their pixels.
+    on_photos = table[table.geometry.isna() & table["x"].notna()] if is_export else table[:0]
+    for row in on_photos.itertuples():
+        where = f"{path}, row {row.Index + 1}"
+        yield Mark(where, album.find(row.image, where), row.x, row.y, row.size_px, row.label)
     table = table[table.geom_type.isin(["Point", "MultiPoint"])].explode()
+    if table.empty and len(on_photos):
+        return
     if table.empty:
         raise UsageError(f"{path}: it holds no points. Put one on each bird.")
     if table.crs is None and np.abs(table.total_bounds).max() > 360:
         raise UsageError(f"{path}: it does not state its CRS. Save it with one, or with its .prj.")
     points = table.geometry.to_crs(4326) if table.crs else table.geometry
-    column = next((c for c in table if SPELLINGS.get(str(c).lower()) == "label"), None)
-    labels = table[column].fillna("").astype(str).tolist() if column else [""] * len(table)
+    labels = table["label"].tolist()
+    sizes = table["size_px"].to_numpy(float) if is_export else np.full(len(table), np.nan)
     wheres = [f"{path}, row {index + 1}" for index in table.index]
+    names = table["image"].fillna("") if is_export else ()
+    found = {name: name and album.find(name, path).name for name in set(names)}
+    homes = [found[name] for name in names]
     placed = np.zeros(len(table), bool)
     for file in album.files:
         if (image := album.image(file.name)).place:
             x, y = image.place.to_pixels(points.x, points.y)
             inside = (x >= 0) & (x <= image.width) & (y >= 0) & (y <= image.height)
+            if is_export:  # A bird of one visit is not on the same ground in another.
+                inside &= np.isin(homes, ("", file.name))
             placed |= inside
             for i in np.flatnonzero(inside):
-                yield Mark(wheres[i], file, x[i], y[i], label=labels[i])
+                yield Mark(wheres[i], file, x[i], y[i], sizes[i], labels[i])
     if not placed.all():
         raise UsageError(
             f"{wheres[placed.argmin()]}: this point lies on no georeferenced image in "
-            f"{album.folder}. Add its image, or remove the point."
+            f"{album.folder}. Add its mosaic, or remove the point. For a drone flight, give the "
+            "reviewed result instead."
         )
 
 

@@ -5,8 +5,14 @@ import posixpath
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
@@ -14,6 +20,12 @@ from birdsurvey.imagery import Image, ImageFile, describe, find_images
 
 MAX_BYTES = 1 << 30
 MASKS = "masks/"
+OWN_FOLDERS = ("labels", "annotations", "labeltxt")
+"""Tools keep label files in these, beside a folder of images."""
+
+
+class NoLabelsError(UsageError):
+    """A file is of a type that may hold labels, and holds something else."""
 
 
 class Mark(NamedTuple):
@@ -33,6 +45,19 @@ class Mark(NamedTuple):
         left, top, right, bottom = box
         size_px = abs((right - left) * (bottom - top)) ** 0.5 or math.nan
         return cls(where, image, (left + right) / 2, (top + bottom) / 2, size_px, label)
+
+    @classmethod
+    def of_outline(cls, where: str, image: ImageFile, points: ArrayLike, label: str) -> "Mark":
+        """The mark for points around one bird. Four are those of a box, perhaps turned."""
+        corners = np.reshape(points, (-1, 2)).astype(float)
+        mark = cls.of_box(where, image, [*corners.min(0).tolist(), *corners.max(0).tolist()], label)
+        if len(corners) == 4:
+            return mark._replace(size_px=math.sqrt(shapely.multipoints(corners).convex_hull.area))
+        return mark
+
+    @property
+    def is_bird(self) -> bool:
+        return not math.isnan(self.x)
 
 
 class ImageIndex:
@@ -70,6 +95,27 @@ class ImageIndex:
             )
         return best[0]
 
+    def first_of(self, names: Sequence[str], where: str) -> ImageFile:
+        """The first image that is found by one of these names."""
+        for name in names:
+            with suppress(UsageError):
+                return self.find(name, where)
+        return self.find(names[0], where)
+
+    def beside(self, path: str, named: str | None = None) -> ImageFile:
+        """The image that a label file is named after or, failing that, the one that it names."""
+        stem = _stem(path.removeprefix(self.folder)).replace("/labels/", "/images/")
+        try:
+            return self.find(stem, path, suffix=False)
+        except UsageError:
+            if not named:
+                raise
+            return self.find(named, path)
+
+    def images(self, files: Sequence[ImageFile]) -> list[Image]:
+        with ThreadPoolExecutor(16) as pool:
+            return list(pool.map(self.image, [file.name for file in files]))
+
     def mask(self, file: ImageFile) -> Image | None:
         """The user's own mask of an image's birds."""
         mask = self._masks.get(_stem(file.name))
@@ -81,12 +127,16 @@ class ImageIndex:
         return describe(next(f for f in self._by_stem[_key(name)] if f.name == name))
 
 
-def text_of(path: str) -> str:
-    """The text of a label file."""
+def bytes_of(path: str) -> bytes:
     if (entry := storage.stat(path)) and entry.size > MAX_BYTES:
         raise UsageError(f"{path}: a label file may hold up to 1 GB. Split it into several sets.")
+    return storage.read(path)
+
+
+def text_of(path: str) -> str:
+    """The text of a label file."""
     try:
-        return storage.read(path).decode("utf-8-sig")
+        return bytes_of(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise UsageError(f"{path}: this is not UTF-8 text. Save it again as UTF-8.") from error
 

@@ -1,36 +1,25 @@
 """From a folder to its labelled images: which file holds the labels, and what they may teach."""
 
 import logging
-import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import shapely
-import yaml
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
 from birdsurvey.geometry import Floats
 from birdsurvey.imagery import Image, Polygons, read_polygons
+from birdsurvey.imagery.io.squaring import squared
 from birdsurvey.imagery.place import Geometry
-from birdsurvey.labels import gis, tables, tools
-from birdsurvey.labels.marks import ImageIndex, Mark, plain
+from birdsurvey.labels import gis
+from birdsurvey.labels.files import GIS, read_marks
+from birdsurvey.labels.marks import OWN_FOLDERS, ImageIndex, Mark, plain
 
 log = logging.getLogger(__name__)
 
-GIS = (".gpkg", ".geojson", ".shp", ".kml", ".kmz", ".parquet", ".zip")
-FORMATS = {
-    ".csv": "CSV",
-    ".tsv": "CSV",
-    ".pnt": "DotDotGoose",
-    ".json": "COCO",
-    ".xml": "Pascal VOC",
-    ".txt": "YOLO",
-} | dict.fromkeys(GIS, "GIS points")
 GROUND = "labelled"
 """The name, less its ending, of polygons around the ground that is fully labelled."""
 PHOTO_PIXELS = 160e6
@@ -47,6 +36,8 @@ class Labelled:
     ground: Geometry | None = None
     """Where every bird is marked, in pixels. None means everywhere."""
     mask: Image | None = None
+    others: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    """The x and y of marks whose class is not counted."""
 
 
 @dataclass(frozen=True)
@@ -75,75 +66,18 @@ def read_sets(data: Sequence[storage.PathLike], classes: Sequence[str] = ()) -> 
 
 
 def _marks(path: str) -> tuple[ImageIndex, list[Mark], Polygons | None]:
-    album = ImageIndex(storage.parent(path) if storage.stat(path) else path)
+    folder = storage.parent(path) if storage.stat(path) else path
+    try:
+        album = ImageIndex(folder)
+    except UsageError:
+        if storage.name(folder).lower() not in OWN_FOLDERS:
+            raise
+        album = ImageIndex(storage.parent(folder))
     files = sorted(entry.path for entry in storage.list_files(album.folder))
     files = [file for file in files if not storage.name(file).startswith(".")]
     grounds = [f for f in files if f in (storage.join(album.folder, GROUND + end) for end in GIS)]
     marks = read_marks(path, album, [f for f in files if f not in grounds])
     return album, marks, read_polygons(grounds[0]) if grounds else None
-
-
-def read_marks(path: str, album: ImageIndex, files: list[str]) -> list[Mark]:
-    """The marks of a label file, or of a folder. `files` are those beside it, or in it."""
-    sources = [path] if storage.stat(path) else _label_files(album, files)
-    kind = FORMATS.get(_suffix(sources[0]), "CSV")
-    readers: dict[str, Callable[[str, ImageIndex], Iterator[Mark]]] = {
-        "CSV": tables.read_csv,
-        "DotDotGoose": tools.read_dotdotgoose,
-        "COCO": tools.read_coco,
-        "Pascal VOC": tools.read_voc,
-        "GIS points": gis.read_points,
-    }
-    marks: list[Mark] = []
-    for source in sources:
-        try:
-            if kind not in readers:
-                readers[kind] = partial(tools.read_yolo, names=tools.yolo_names(files))
-            marks += readers[kind](source, album)
-        except (
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            SyntaxError,
-            yaml.YAMLError,
-        ) as e:
-            raise UsageError(f"{source}: it is not valid {kind} ({e!r}). Export it again.") from e
-    if not marks:
-        raise UsageError(f"{sources[0]}: it labels no image. Check that it was saved whole.")
-    return marks
-
-
-def _label_files(album: ImageIndex, files: list[str]) -> list[str]:
-    """The files that hold a folder's labels."""
-    for file in files:
-        if file.lower() == storage.join(album.folder, "labels.csv").lower():
-            return [file]
-    stems = {posixpath.splitext(storage.name(file.name))[0] for file in album.files}
-    kinds = defaultdict(list)
-    for file in files:
-        kind, stem = FORMATS.get(_suffix(file)), posixpath.splitext(storage.name(file))[0]
-        if kind in ("YOLO", "Pascal VOC"):
-            in_own_folder = storage.name(storage.parent(file)).lower() in ("labels", "annotations")
-            if storage.name(file) not in tools.YOLO_NAMES and (stem in stems or in_own_folder):
-                kinds[kind].append(file)
-        elif kind and storage.name(file) != "notes.json":
-            kinds[kind].append(file)
-    if not kinds:
-        raise UsageError(
-            f"{album.folder}: it holds no labels. Add a labels.csv of image,x,y, or labels from "
-            "DotDotGoose, COCO, YOLO, Pascal VOC or map software."
-        )
-    (kind, sources), *others = kinds.items()
-    if others or (kind in ("CSV", "GIS points") and len(sources) > 1):
-        names = [
-            storage.name(f) for f in ([found[0] for found in kinds.values()] if others else sources)
-        ]
-        raise UsageError(
-            f"{album.folder}: the labels could be in {' or '.join(names[:4])}. "
-            "Give the path of the label file instead of the folder."
-        )
-    return sources
 
 
 def _chosen(labels: dict[str, int], classes: Sequence[str], paths: list[str]) -> set[str] | None:
@@ -171,8 +105,7 @@ def _images(
     by_image = defaultdict(list)
     for mark in marks:
         by_image[mark.image.name].append(mark)
-    with ThreadPoolExecutor(16) as pool:
-        images = list(pool.map(album.image, sorted(by_image)))
+    images = album.images([by_image[name][0].image for name in sorted(by_image)])
     labelled, guessed = [], []
     for image in images:
         points = [_checked(mark, image) for mark in by_image[image.name] if not np.isnan(mark.x)]
@@ -184,8 +117,11 @@ def _images(
             ground = gis.ground_among(_rows(points), image)
             guessed.append(image.name)
         if ground is None or ground.area:
-            shapely.prepare(ground)
-            labelled.append(Labelled(image, birds, ground, album.mask(image.file)))
+            others = _rows([m for m in points if chosen and plain(m.label) not in chosen])[:, :2]
+            labelled.append(
+                _squared(Labelled(image, birds, ground, album.mask(image.file), others))
+            )
+            shapely.prepare(labelled[-1].ground)
     if guessed:
         log.warning(
             "%s: a mosaic may be labelled only in part, so only the ground among its marks is "
@@ -196,6 +132,21 @@ def _images(
     if not labelled:
         raise UsageError(f"{album.folder}: its {GROUND} polygons cover no labelled image.")
     return labelled
+
+
+def _squared(labelled: Labelled) -> Labelled:
+    """Labels are in the file's pixels, and the model sees square ones."""
+    stored, image = labelled.image, squared(labelled.image)
+    if image is stored or labelled.mask:
+        return labelled
+    scale = np.divide((image.width, image.height), (stored.width, stored.height))
+    return replace(
+        labelled,
+        image=image,
+        birds=labelled.birds * (*scale, np.sqrt(scale.prod())),
+        ground=labelled.ground and shapely.transform(labelled.ground, lambda xy: xy * scale),
+        others=labelled.others * scale,
+    )
 
 
 def _checked(mark: Mark, image: Image) -> Mark:
@@ -216,7 +167,3 @@ def _checked(mark: Mark, image: Image) -> Mark:
 
 def _rows(marks: list[Mark]) -> Floats:
     return np.reshape([(mark.x, mark.y, mark.size_px) for mark in marks], (-1, 3))
-
-
-def _suffix(path: str) -> str:
-    return posixpath.splitext(path)[1].lower()

@@ -4,18 +4,37 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
+import numpy as np
+
 from birdsurvey.errors import UsageError
+from birdsurvey.imagery import ImageFile
+from birdsurvey.labels.drawn_on import fitted, moved
 from birdsurvey.labels.marks import ImageIndex, Mark, text_of
 
 POINT, BOX = ("x", "y"), ("xmin", "ymin", "xmax", "ymax")
+SIDES = ("width", "height")
+LAYOUTS = (BOX, ("xmin", "ymin", *SIDES), ("cx", "cy", *SIDES), POINT, ("cx", "cy"))
+"""The columns that can place a bird. The first that a file has is used."""
+_HEADERS = [("image", *each) for each in LAYOUTS]
 SPELLINGS = {
     **dict.fromkeys(("image", "imagepath", "imagename", "file", "filename"), "image"),
     **dict.fromkeys(("label", "class", "species", "category"), "label"),
     **dict.fromkeys(("size", "sizepx"), "size"),
-    **{name: name for name in POINT + BOX},
+    **dict.fromkeys(("cx", "xc", "xcenter", "xcentre", "centerx", "centrex"), "cx"),
+    **dict.fromkeys(("cy", "yc", "ycenter", "ycentre", "centery", "centrey"), "cy"),
+    **{
+        "w": "width",
+        "h": "height",
+        "left": "xmin",
+        "top": "ymin",
+        "right": "xmax",
+        "bottom": "ymax",
+    },
+    **{name: name for name in POINT + BOX + SIDES},
 }
 BLANKS = ("", "na", "n/a", "nan", "null", "none", "-")
 TITLE_ROWS = 20
@@ -31,28 +50,75 @@ def read_csv(path: str, album: ImageIndex) -> Iterator[Mark]:
     except csv.Error as error:
         raise UsageError(f"{path}: this is not a CSV file ({error}). Save it as one.") from error
     number = number_reader(rows, delimiter)
+    names = next((each for each in LAYOUTS if rows and set(each) <= rows[0][1].keys()), POINT)
+    by_image = defaultdict(list)
     for where, row in rows:
         if not row["image"]:
             raise UsageError(f"{where}: the image's name is missing. Fill it in on every row.")
-        image, label = album.find(row["image"], where), row.get("label", "")
-        names = BOX if all(name in row for name in BOX) else POINT
+        file = album.find(row["image"], where)
         values = [number(where, name, row[name]) for name in names]
         # DeepForest writes an image with no birds as a box of zeros.
         if all(map(math.isnan, values)) or values == [0] * 4:
-            yield Mark(where, image)
+            yield Mark(where, file)
         elif any(map(math.isnan, values)):
             raise UsageError(f"{where}: one of {', '.join(names)} is missing. Give all or none.")
-        elif names == BOX:
-            yield Mark.of_box(where, image, values, label)
         else:
-            size_px = number(where, "size", row.get("size", ""))
-            yield Mark(where, image, values[0], values[1], size_px, label)
+            mark = _mark(where, file, names, values, row.get("label", ""))
+            if len(names) == 2:
+                mark = mark._replace(size_px=number(where, "size", row.get("size", "")))
+            stated = [number(where, n, row.get(n, "")) for n in SIDES if n not in names]
+            width, height = np.nan_to_num(stated or [0, 0]).tolist()
+            by_image[file.name].append((mark, width, height))
+    places = np.array([(mark.x, mark.y) for own in by_image.values() for mark, *_ in own])
+    in_fractions = bool(
+        places.size and 0 <= places.min() <= places.max() <= 1 and (places % 1).any()
+    )
+    for name, own in by_image.items():
+        yield from _on_image(path, album, name, own, in_fractions, len(names) == 2)
+
+
+def _mark(
+    where: str, file: ImageFile, names: Sequence[str], values: list[float], label: str
+) -> Mark:
+    x, y, *rest = values
+    if not rest:
+        return Mark(where, file, x, y, label=label)
+    if names != BOX:
+        x, y = (x - rest[0] / 2, y - rest[1] / 2) if "cx" in names else (x, y)
+        rest = [x + rest[0], y + rest[1]]
+    return Mark.of_box(where, file, [x, y, *rest], label)
+
+
+def _on_image(
+    path: str,
+    album: ImageIndex,
+    name: str,
+    rows: list[tuple[Mark, float, float]],
+    in_fractions: bool,
+    points: bool,
+) -> Iterable[Mark]:
+    """One image's marks, each given with its row's width and height, in the image's pixels."""
+    marks, sizes = [row[0] for row in rows], {row[1:] for row in rows}
+    if sizes == {(0, 0)} and not in_fractions:
+        return marks
+    image, (width, height) = album.image(name), max(sizes)
+    holds_all = all(mark.x <= width and mark.y <= height for mark in marks)
+    is_of_image = len(sizes) == 1 and holds_all and width > max(1, image.width / 8)
+    if points and width and not is_of_image:
+        raise UsageError(
+            f"{path}: with a width and a height, x and y could be a box's corner or its middle. "
+            "Rename them xmin,ymin if they are its top-left corner, or cx,cy if its middle."
+        )
+    if in_fractions:
+        marks = [at._replace(size_px=math.nan) if at.size_px > 1 else at for at in marks]
+        return moved(marks, np.diag([image.width, image.height, 1]))
+    return fitted(marks, image, width, height, path) if is_of_image else marks
 
 
 def read_rows(
     path: str,
     spellings: Mapping[str, str] = SPELLINGS,
-    enough: Sequence[Sequence[str]] = (("image", *POINT), ("image", *BOX)),
+    enough: Sequence[Sequence[str]] = _HEADERS,
 ) -> tuple[str, list[Row]]:
     """The delimiter, and the rows that hold anything below a header that has `enough` columns."""
     text = text_of(path)

@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import shapely
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
-from birdsurvey.labels import Labelled, LabelSet, read_sets
+from birdsurvey.labels import LabelSet, read_sets
+from birdsurvey.labels.reviewed import reviewed
 from birdsurvey.models.file import ModelFile
-from birdsurvey.review.labels import CheckedPlot, checked_plots, is_result, mark_used
+from birdsurvey.review.labels import checked_plots, is_result, mark_used
 from birdsurvey.survey.plan import digest
 from birdsurvey.training.holdout import hold_back
 from birdsurvey.training.job import Listener, run_name, train_on_ray
+from birdsurvey.training.label_check import check_labels
 from birdsurvey.training.outputs import write_outputs
 from birdsurvey.training.recipe import load_recipe
 from birdsurvey.training.run import Assignment, Trained
@@ -35,6 +36,7 @@ class Options:
     ray: str | None = None
     workers: int | None = None
     device: str = "auto"
+    trust_labels: bool = False
 
 
 class Training:
@@ -53,7 +55,10 @@ class Training:
         paths = list(dict.fromkeys(map(storage.absolute, data)))
         self._plots = {path: checked_plots(path) for path in paths if is_result(path)}
         sets = read_sets([path for path in paths if path not in self._plots], options.classes)
-        sets = _named_apart([*sets, *(_reviewed(*each) for each in self._plots.items())])
+        stem = self.out.removesuffix(".safetensors")
+        if not options.trust_labels:
+            check_labels(sets, start or ModelFile.load(), f"{stem}.labels.png")
+        sets = _named_apart([*sets, *(reviewed(*each) for each in self._plots.items())])
         if unknown := set(recipe.mixture.weights) - {each.name for each in sets}:
             raise UsageError(
                 f"{options.config}: it weighs {min(unknown)}, which is not among DATA."
@@ -61,7 +66,6 @@ class Training:
         taught, held = hold_back(sets, recipe)
         if not taught or not (start or any(len(i.birds) for s in taught for i in s.images)):
             raise UsageError(f"{', '.join(paths[:3])}: there are no birds to learn from.")
-        stem = self.out.removesuffix(".safetensors")
         self.assignment = Assignment(storage.name(stem), recipe, taught, held, start)
         checkpoints = storage.absolute(options.checkpoints or f"{stem}.checkpoints")
         name = run_name(checkpoints, _fingerprint(self.assignment), options.resume)
@@ -83,17 +87,6 @@ class Training:
             with contextlib.suppress(OSError):
                 Path(storage.parent(self._folder)).rmdir()
         return trained
-
-
-def _reviewed(result: str, plots: Sequence[CheckedPlot]) -> LabelSet:
-    """A review's plots, each as a labelled piece of its image."""
-    images = []
-    for plot in plots:
-        square = shapely.box(*plot.window.bounds)
-        images.append(
-            Labelled(plot.image, plot.marks, square if plot.ground is None else plot.ground)
-        )
-    return LabelSet(storage.name(result), images)
 
 
 def _named_apart(sets: Sequence[LabelSet]) -> list[LabelSet]:

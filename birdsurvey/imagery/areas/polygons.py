@@ -51,11 +51,11 @@ class Polygons:
         return self.lonlat is None or (self.pixels is not None and not placed)
 
 
-def read_shapes(path: storage.PathLike) -> Any:
-    """A GeoDataFrame of a file's features. Nothing that the file names is ever followed."""
+def read_shapes(path: storage.PathLike, points: bool = False) -> Any:
+    """A file's layer of polygons, or of points. Nothing that the file names is ever followed."""
     path = storage.absolute(path)
     try:
-        return _read(path).reset_index(drop=True)
+        return _read(path, points).reset_index(drop=True)
     except _UNREADABLE as error:
         raise UsageError(
             f"{storage.name(path)}: it cannot be read ({error}). Save it as {_FORMATS}."
@@ -83,7 +83,7 @@ def read_polygons(path: storage.PathLike) -> Polygons:
     return Polygons(name, table, lonlat, pixels, drawn, tuple(names))
 
 
-def _read(path: str) -> Any:
+def _read(path: str, points: bool) -> Any:
     import geopandas
 
     name, suffix = storage.name(path), Path(path).suffix.lower()
@@ -95,13 +95,13 @@ def _read(path: str) -> Any:
     if suffix in (".geojson", ".json"):
         return _geojson(json.loads(data))
     if data.startswith(b"PK"):
-        return _layers(name, _unzipped(name, data))
+        return _layers(name, _unzipped(name, data), points)
     members = {"areas" + suffix: data}
     if suffix == ".shp":
         for ending in _SHAPEFILE[1:]:
             other = _bytes(path[:-4] + ending) or _bytes(path[:-4] + ending.upper())
             members |= {"areas" + ending: other} if other else {}
-    return _layers(name, members)
+    return _layers(name, members, points)
 
 
 def _bytes(path: str) -> bytes | None:
@@ -158,8 +158,8 @@ def _unzipped(name: str, data: bytes) -> dict[str, bytes]:
         }
 
 
-def _layers(name: str, members: dict[str, bytes]) -> Any:
-    """Every layer that has polygons, read from a folder that holds nothing else."""
+def _layers(name: str, members: dict[str, bytes], points: bool) -> Any:
+    """Every layer of the wanted kind, read from a folder that holds nothing else."""
     import geopandas
     import pandas
 
@@ -177,9 +177,12 @@ def _layers(name: str, members: dict[str, bytes]) -> Any:
             tables += found.items()
     if not tables:
         raise ValueError("it has no layer of shapes")
-    # Layers of points are left out where there are polygons.
     filled = [(layer, table) for layer, table in tables if len(table)]
-    chosen = [(layer, table) for layer, table in filled if _has_area(table).any()] or filled
+    chosen = [(layer, table) for layer, table in filled if _has_area(table).any()]
+    if points:  # Our own export has other layers beside its birds.
+        dotted = [at for at in filled if at[1].geom_type.isin(["Point", "MultiPoint"]).any()]
+        chosen = [at for at in filled if at[0] == "birds"] or dotted
+    chosen = chosen or filled
     if len(chosen) <= 1:
         return (chosen or tables)[0][1]
     if not all(member.endswith(".kml") for member in members):  # whose layers are only folders
