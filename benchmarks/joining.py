@@ -1,23 +1,27 @@
-"""Times the joining and writing of a result: python -m benchmarks.joining --help
+"""Times deciding and publishing a result: python -m benchmarks.joining --help
 
-The parts are made up, and no pixel is read, so a survey of any size takes seconds to set up.
+The candidates are made up, and no pixel is read, so a survey of any size takes seconds to set up.
 """
 
-import json
 import resource
 import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
 import geopandas
 import numpy as np
+import pyarrow.csv
 import rasterio
 import shapely
 import typer
 
 import birdsurvey
 from birdsurvey.detection.scene import CELL, CELL_PX, DENSITY, PEAK, Findings
-from birdsurvey.results.previews import SAMPLE
+from birdsurvey.results.exports.options import Options
+from birdsurvey.results.exports.write import export
 from birdsurvey.survey.execute import Execution
 from birdsurvey.survey.parts import PieceResult, part_path, write_part
 from birdsurvey.survey.plan import Piece
@@ -28,18 +32,21 @@ CORNER = (500_000, 6_000_000)
 
 
 def main(birds: int = 1_000_000, polygons: int = 10_000, gigapixels: float = 10) -> None:
-    """One mosaic with birds in a tenth of its cells, and polygons of 64 corners all over it."""
+    """One mosaic with birds in a tenth of its cells, and polygons of 64 corners all over it.
+
+    There are one and a half faint candidates for each bird.
+    """
     rng, side = np.random.default_rng(0), int((gigapixels * 1e9) ** 0.5) // CELL_PX * CELL_PX
     per_cell = birds / (side / CELL_PX) ** 2 * 10
 
     def make_up(execution: Execution, blocks: list, _: object) -> None:
         for block in blocks:
-            outcomes = [_outcome(piece, per_cell, rng) for piece in block.pieces]
-            write_part(part_path(execution.parts, block.key), outcomes)
+            results = [_result(piece, per_cell, rng) for piece in block.pieces]
+            write_part(part_path(execution.parts, block.key), results)
         execution.finished = blocks
 
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(Execution, "run", make_up):
-        mosaic, areas = Path(folder, "mosaic.tif"), Path(folder, "areas.gpkg")
+        mosaic, areas, out, edited = (Path(folder, n) for n in ("a.tif", "a.gpkg", "out", "a.csv"))
         transform = rasterio.transform.from_origin(*CORNER, GSD_M, GSD_M)
         options = {"tiled": True, "sparse_ok": True, "bigtiff": "yes"}
         rasterio.open(
@@ -48,34 +55,48 @@ def main(birds: int = 1_000_000, polygons: int = 10_000, gigapixels: float = 10)
         centres = CORNER + rng.uniform(0, side * GSD_M, (max(polygons, 1), 2)) * (1, -1)
         shapes = shapely.buffer(shapely.points(centres), 10, quad_segs=16)
         geopandas.GeoDataFrame(geometry=shapes, crs=CRS).to_file(areas)
-        survey = birdsurvey.count(mosaic, Path(folder, "out"), areas=areas if polygons else None)
-    timings = survey.record.timings
-    print(f"{survey.total:,} birds, {polygons:,} polygons, {side**2 / 1e9:.1f} gigapixels")
-    print(f"{timings['total'] - timings['count']:.1f} s without the counting:", json.dumps(timings))
+
+        survey = birdsurvey.count(mosaic, out)
+        kept_mb = sum(at.stat().st_size for at in (out / "candidates").iterdir()) / 1e6
+        print(
+            f"{survey.total:,} birds, {side**2 / 1e9:.1f} gigapixels, {kept_mb:.0f} MB of candidates"
+        )
+        with _timed(f"{polygons:,} new polygons"):
+            survey = birdsurvey.count(mosaic, out, areas=areas if polygons else None)
+        export(survey, edited, Options())
+        rows = pyarrow.csv.read_csv(edited)
+        pyarrow.csv.write_csv(rows.filter(rng.random(len(rows)) > 0.001), edited)
+        with _timed("a correction from a CSV of every bird"):
+            birdsurvey.correct(out, edited)
+        with _timed("a new threshold, with those polygons and that correction"):
+            birdsurvey.count(mosaic, out, areas=areas if polygons else None, threshold=0.5)
     print(f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:,.0f} MB")
 
 
-def _outcome(piece: Piece, per_cell: float, rng: np.random.Generator) -> PieceResult:
-    window = piece.window
-    squares = window.cut(CELL_PX, CELL_PX)
+@contextmanager
+def _timed(what: str) -> Iterator[None]:
+    started, cpu = time.perf_counter(), time.process_time()
+    yield
+    print(
+        f"{what}: {time.perf_counter() - started:.1f} s, {time.process_time() - cpu:.1f} s of CPU"
+    )
+
+
+def _result(piece: Piece, per_cell: float, rng: np.random.Generator) -> PieceResult:
+    squares = piece.window.cut(CELL_PX, CELL_PX)
     cells = np.array([(at.x, at.y, at.width, at.height, 0, 0, 12, 96) for at in squares], CELL)
     occupied = cells[rng.random(len(cells)) < 0.1]
-    homes = np.repeat(occupied, rng.poisson(per_cell, len(occupied)))
-    peaks, density = np.zeros(len(homes), PEAK), np.zeros(len(occupied), DENSITY)
-    peaks["size_px"], peaks["mass"], peaks["score"] = 12, 1, 1
-    density["map"] = rng.random(density["map"].shape)
+    homes = np.repeat(occupied, rng.poisson(2.5 * per_cell, len(occupied)))
+    peaks, clear = np.zeros(len(homes), PEAK), rng.random(len(homes)) < 0.4
+    peaks["size_px"] = rng.uniform(10, 14, len(homes))
+    for name in ("mass", "score"):
+        peaks[name] = np.where(clear, 0.8, 0.1) + rng.uniform(0, 0.15, len(homes))
+    peaks["descriptor"] = rng.integers(-4, 4, peaks["descriptor"].shape)
     for axis in "xy":
         peaks[axis] = homes[axis] + rng.uniform(0, CELL_PX, len(homes))
-        peaks[f"cell_{axis}"], density[axis] = homes[axis], occupied[axis]
-    step = piece.preview_step_px or CELL_PX
-    right, bottom = window.x + window.width, window.y + window.height
-    y, x = np.mgrid[
-        window.y + -window.y % step : bottom : step, window.x + -window.x % step : right : step
-    ]
-    samples = np.zeros(x.size, SAMPLE)
-    samples["x"], samples["y"], samples["rgb"] = x.flat, y.flat, rng.integers(256, size=(x.size, 3))
-    ground = shapely.box(window.x, window.y, right, bottom)
-    return PieceResult(Findings(cells, peaks, density), ground, samples)
+        peaks[f"cell_{axis}"] = homes[axis]
+    findings = Findings(cells, peaks, np.empty(0, DENSITY))
+    return PieceResult(findings, shapely.box(*piece.window.bounds), b"")
 
 
 if __name__ == "__main__":
