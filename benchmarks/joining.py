@@ -58,9 +58,7 @@ def main(birds: int = 1_000_000, polygons: int = 10_000, gigapixels: float = 10)
 
         survey = birdsurvey.count(mosaic, out)
         kept_mb = sum(at.stat().st_size for at in (out / "candidates").iterdir()) / 1e6
-        print(
-            f"{survey.total:,} birds, {side**2 / 1e9:.1f} gigapixels, {kept_mb:.0f} MB of candidates"
-        )
+        print(f"{survey.total:,} birds, {side**2 / 1e9:.1f} gigapixels, {kept_mb:.0f} MB kept")
         with _timed(f"{polygons:,} new polygons"):
             survey = birdsurvey.count(mosaic, out, areas=areas if polygons else None)
         export(survey, edited, Options())
@@ -77,9 +75,8 @@ def main(birds: int = 1_000_000, polygons: int = 10_000, gigapixels: float = 10)
 def _timed(what: str) -> Iterator[None]:
     started, cpu = time.perf_counter(), time.process_time()
     yield
-    print(
-        f"{what}: {time.perf_counter() - started:.1f} s, {time.process_time() - cpu:.1f} s of CPU"
-    )
+    seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
+    print(f"{what}: {seconds:.1f} s, {cpu:.1f} s of CPU")
 
 
 def _result(piece: Piece, per_cell: float, rng: np.random.Generator) -> PieceResult:

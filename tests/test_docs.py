@@ -111,11 +111,17 @@ def test_a_pages_commands_run_one_after_another(name, api, monkeypatch, request)
         with pytest.raises(SystemExit) as ended:
             main(arguments)
         assert ended.value.code == 0, arguments
+        if arguments[-2:] == ["--to", "birds.gpkg"]:  # The reader edits it, and takes out a bird.
+            geopandas.read_file("birds.gpkg", layer="birds")[1:].to_file(
+                "birds.gpkg", layer="birds"
+            )
     survey = birdsurvey.open_survey("result")
-    assert all(group.total == pytest.approx(len(BIRDS), rel=0.15) for group in survey.groups)
+    totals = [group.total for group in survey.groups]
+    assert totals == pytest.approx([len(BIRDS)] * max(len(totals), 1), rel=0.1)
     if ["review", "result"] in commands(name):
-        estimate = survey.record.estimate
-        assert estimate["low"] <= survey.total * 1.05 and survey.total * 0.95 <= estimate["high"]
+        estimate, checked = survey.record.estimate, survey.plots["count"].sum()
+        assert checked == estimate["low"] <= estimate["estimate"] <= estimate["high"]
+        assert estimate["estimate"] == pytest.approx(len(BIRDS), rel=0.1)
 
 
 @pytest.mark.usefixtures("api")

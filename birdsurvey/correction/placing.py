@@ -1,7 +1,7 @@
 """Putting each of a file's points on one counted image."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,7 @@ def place_points(
 ) -> Placed:
     """`exported` are the birds whose places the file's columns x and y may still hold."""
     folder = storage.parent(file.path) if storage.stat(file.path) else file.path
-    index = ImageIndex(folder, [as_image(ground) for ground in grounds])
+    index = ImageIndex(folder, [_as_stored(ground) for ground in grounds])
     rows = file.with_marks(index)
     absent = {"image": "", "image_id": "", "group": "", "where": file.path}
     absent |= dict.fromkeys(("x", "y", "size", "lon", "lat"), np.nan)  # type: ignore[arg-type]
@@ -62,6 +62,9 @@ def place_points(
     partly = ~on_map & np.isfinite(given).any(1) & ~(has_pixels & (home >= 0))
     if len(halves := np.flatnonzero(partly)):
         raise UsageError(f"{rows['where'].iloc[halves[0]]}: give an image with both x and y.")
+
+    if file.rows is None:
+        given = given / np.array([*(ground.to_stored for ground in grounds), (1, 1)])[home]
 
     xy, origins, loose = given.copy(), np.full_like(given, np.nan), on_map & (home < 0)
     for at, own in _rows_by(home).items():
@@ -104,6 +107,12 @@ def place_points(
         bool(on_map.any()),
         int((loose & (home < 0)).sum()),
     )
+
+
+def _as_stored(ground: Ground) -> Image:
+    """Labelling programs show a file's own pixels, square or not."""
+    width, height = ground.stored_size or (ground.width, ground.height)
+    return replace(as_image(ground), width=width, height=height)
 
 
 def _homes(rows: Any, grounds: Sequence[Ground], index: ImageIndex, by_id: bool) -> Indices:

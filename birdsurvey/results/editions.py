@@ -17,7 +17,7 @@ from birdsurvey.errors import StorageError
 from birdsurvey.geometry import Records
 from birdsurvey.imagery import Place
 from birdsurvey.results.aliases import read_aliases
-from birdsurvey.results.birds import BIRDS, DOT_COLUMNS, dots_of
+from birdsurvey.results.birds import DOT_COLUMNS, dots_of
 from birdsurvey.results.geoparquet import read_table, write_table
 from birdsurvey.results.ground import Ground, read_ground
 
@@ -35,9 +35,9 @@ class Edition:
     """Those of today's images that it had, with the names and places that they had then."""
 
 
-def keep_edition(result: str) -> str:
-    """Store the result's present birds, where it may be written to. Returns the edition's name."""
-    birds = read_table(storage.join(result, BIRDS), DOT_COLUMNS).combine_chunks()
+def keep_edition(result: str, exported: pa.Table) -> str:
+    """Store these birds, where the result may be written to. Returns the edition's name."""
+    birds = exported.select(DOT_COLUMNS).combine_chunks()
     images = [
         (at.id, at.name, at.place and (at.place.crs, at.place.matrix)) for at in read_ground(result)
     ]

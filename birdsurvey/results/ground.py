@@ -3,11 +3,13 @@
 A review needs both. They cannot be worked out again without placing a flight anew.
 """
 
+import collections
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import shapely
 
@@ -28,6 +30,7 @@ _SCHEMA = pa.schema(
         ("areas_wkb", pa.list_(pa.binary())),
         ("crs", pa.string()),
         ("homography", pa.list_(pa.float64())),
+        ("stored_size", pa.list_(pa.int64())),
     ]
 )
 
@@ -48,6 +51,15 @@ class Ground:
     place: Place | None = None
     areas: dict[int, Any] = field(default_factory=dict)
     """The user's polygons, by `area_index`."""
+    stored_size: tuple[int, int] | None = None
+    """The file's width and height, where they differ because its pixels were made square."""
+    copies: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """The width and height of each copy that is not counted, by its id."""
+
+    @property
+    def to_stored(self) -> Any:
+        """The factors from x and y to the file's own pixels, which other programs show."""
+        return np.divide(self.stored_size or (self.width, self.height), (self.width, self.height))
 
     @property
     def owner(self) -> Owner:
@@ -83,6 +95,7 @@ def write_ground(
                     "areas_wkb": shapely.to_wkb(found[1]).tolist() if found else [],
                     "crs": image.place and image.place.crs,
                     "homography": image.place and image.place.matrix,
+                    "stored_size": image.stored_size,
                 }
             )
     write_table(storage.join(result, GROUND), pa.Table.from_pylist(rows, _SCHEMA))
@@ -92,7 +105,12 @@ def write_ground(
 def read_ground(result: str) -> list[Ground]:
     """The counted images, in order of name."""
     facts = ["image", "group", "source", "version", "width", "height"]
-    images = read_table(storage.join(result, "images.parquet"), [*facts, "image_id"]).to_pylist()
+    facts += ["image_id", "stands_in"]
+    images = read_table(storage.join(result, "images.parquet"), facts).to_pylist()
+    copies: dict[str, dict[str, tuple[int, int]]] = collections.defaultdict(dict)
+    for image in images:
+        if best := image.pop("stands_in", None):
+            copies[best][image["image_id"]] = image["width"], image["height"]
     by_name = {image["image"]: image for image in images}
     grounds = []
     for row in read_table(storage.join(result, GROUND)).to_pylist():
@@ -104,6 +122,7 @@ def read_ground(result: str) -> list[Ground]:
         seen = shapely.from_wkb(row["seen_wkb"])
         image["name"] = image.pop("image")
         image["id"] = image.pop("image_id", None) or provisional_id(image["name"], image["version"])
+        image |= {"stored_size": row.get("stored_size"), "copies": copies[image["name"]]}
         grounds.append(
             Ground(**image, orientation=row["orientation"], seen=seen, place=place, areas=areas)
         )

@@ -28,7 +28,7 @@ IMAGES = geo_schema(
         ("placed_by", pa.string()),
         ("place_error_m", pa.float64()),
         ("taken_at", pa.timestamp("us")),
-        *_fields(pa.string(), "time_source camera version image_id"),
+        *_fields(pa.string(), "time_source camera version image_id stands_in"),
         ("model_count", pa.int64()),
     ]
 )
@@ -50,7 +50,7 @@ BIRDS = geo_schema(
     "Point",
 )
 _FROM_IMAGE = "group source version width height gsd_m placed_by place_error_m taken_at"
-_FROM_IMAGE += " time_source camera"
+_FROM_IMAGE += " time_source camera stands_in"
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,9 +2,9 @@
 
 import collections
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import shapely
 from birdsurvey.decision.edits import Edit, dots, edited, snapped, xy_of
 from birdsurvey.decision.ground import inside
 from birdsurvey.geometry import Floats, Records
-from birdsurvey.imagery.place import polygonal
+from birdsurvey.imagery.place import polygonal, warp
 from birdsurvey.results.corrections import Correction, standing
 from birdsurvey.results.ground import Ground
 from birdsurvey.review.answers import Answer
@@ -29,6 +29,7 @@ class Marks:
         corrections: Sequence[Correction],
     ) -> None:
         self.grounds = {ground.id: ground for ground in grounds}
+        self._best_copy = {other: ground for ground in grounds for other in ground.copies}
         self._answers, self._corrections = answers, corrections
         self._timed: dict[str, list[tuple[datetime, Edit]]] = collections.defaultdict(list)
         stand = {each.number for each in standing(corrections)}
@@ -96,17 +97,21 @@ class Marks:
         )
 
     def _laid(self, edits: dict[str, Edit]) -> Iterator[tuple[str, Edit]]:
-        """Each edit on its image, and on any other that has since been given some of its ground."""
+        """Each edit on its image or its best copy, and on any other that now has that ground."""
         for image, edit in edits.items():
-            if (ground := self.grounds.get(image)) is None:
+            if (ground := self.grounds.get(image) or self._best_copy.get(image)) is None:
                 continue
-            yield image, edit
+            if ground.id != image:
+                scale = np.divide((ground.width, ground.height), ground.copies[image])
+                edit = _moved(edit, partial(warp, np.diag([*scale, 1])), ground.copies[image])
+            yield ground.id, edit
             others, footprints = self._placed.get(ground.group, ((), None))
             if ground.place and footprints and not (stray := _off(edit, ground.seen)).is_void:
                 extent = ground.place.geometry_to_lonlat(_extent(stray))
                 for other in (others[at] for at in np.sort(footprints.query(extent))):
-                    if other is not ground:
-                        yield other.id, _moved(stray, ground, other)
+                    if other is not ground and other.place:
+                        there = partial(other.place.geometry_from, ground.place)
+                        yield other.id, _moved(stray, there, (ground.width, ground.height))
 
     @cached_property
     def _placed(self) -> dict[str, tuple[list[Ground], Any]]:
@@ -140,13 +145,9 @@ def _off(edit: Edit, seen: Any) -> Edit:
     return Edit(put, taken, edit.beside, rest if rest and rest.area > 1 else None)
 
 
-def _moved(edit: Edit, source: Ground, target: Ground) -> Edit:
-    def there(shapes: Any) -> Any:
-        assert source.place and target.place
-        return target.place.geometry_from(source.place, shapes)
-
-    scale = np.sqrt(there(shapely.box(0, 0, source.width, source.height)).area)
-    scale /= np.sqrt(source.width * source.height)
+def _moved(edit: Edit, there: Callable[[Any], Any], size: tuple[int, int]) -> Edit:
+    """`there` takes shapes from an image of this size to another."""
+    scale = np.sqrt(there(shapely.box(0, 0, *size)).area / np.prod(size))
 
     def birds(own: Records) -> Records:
         xy = shapely.get_coordinates(there(shapely.points(xy_of(own)))) if len(own) else ()

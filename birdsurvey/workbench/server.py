@@ -4,6 +4,7 @@ import asyncio
 import logging
 import secrets
 import signal
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -28,6 +29,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_REST_FACTOR = 10
 _PUBLISH_SECONDS = 2
 
 
@@ -132,14 +134,18 @@ class Server:
 
     async def _keep_published(self) -> None:
         """The totals follow the answers in the background, so that no plot waits for them."""
+        took = 0.0
         while await self._changed.wait():
-            await asyncio.sleep(_PUBLISH_SECONDS)
+            # On a large result it takes seconds, in which the page answers more slowly.
+            await asyncio.sleep(max(_PUBLISH_SECONDS, _REST_FACTOR * took))
             self._changed.clear()
+            started = time.monotonic()
             try:
                 await _run(self._publishing, self._api.publish)
             except StorageError as error:
                 log.warning("The totals will be written later: %s", error)
                 self._changed.set()
+            took = time.monotonic() - started
 
     async def _review(self, action: Callable[..., T], *arguments: Any) -> T:
         return await _run(self._reviewing, action, *arguments)

@@ -7,6 +7,7 @@ import shutil
 import geopandas
 import numpy as np
 import pandas
+import PIL.Image
 import pytest
 import rasterio
 import shapely
@@ -347,3 +348,24 @@ def test_a_kill_at_any_write_loses_no_mark_and_leaves_no_half(folder, tmp_path, 
     for late in range(1, 30, 3):
         dies_at(late, lambda late=late: count_dots(f"{folder}/in", out, target=f"birds {late}"))
     assert spots(adds_up(count_dots(f"{folder}/in", out).path).path) == model[step:]
+
+
+def test_marks_pass_to_a_better_copy_of_their_photo(tmp_path):
+    picture = ground(640, 480)
+    save_photo(tmp_path / "in/small.png", np.array(PIL.Image.fromarray(picture).reduce(2)))
+    out = recount(tmp_path).path
+    birdsurvey.correct(out, save_points(tmp_path / "a.csv", [(100, 50)], "small.png"))
+    save_photo(tmp_path / "in/original.png", picture)
+    assert count_dots(tmp_path / "in", out).record.marked.left_out == 0
+    assert spots(out) == spots(out, "original.png") == [(200, 100)]
+
+
+def test_dotdotgoose_has_the_files_own_pixels_where_those_are_not_square(tmp_path):
+    place = {"crs": "EPSG:4326", "transform": rasterio.Affine(4e-7, 0, 15, 0, -4e-7, 60)}
+    dotted(tmp_path / "in/a.tif", birds=0, **place)
+    out = recount(tmp_path).path
+    birdsurvey.correct(out, save_points(tmp_path / "a.csv", [(100, 300)], "a.tif"))
+    (point,) = birdsurvey.open_survey(out).birds.geometry
+    assert point.coords[0] == pytest.approx(place["transform"] @ (100, 300), abs=1e-8, rel=0)
+    points = json.loads(exported(out, tmp_path / "a.pnt").read_text())["points"]
+    assert (points["a.tif"]["birds"], spots(out)) == ([{"x": 100, "y": 300}], [(100, 600)])

@@ -172,7 +172,8 @@ def test_no_birds_and_no_place_can_be_exported_here_and_on_s3(folder, suffix):
     with storage.local_copy(f"{folder}/a.{suffix}") as path:
         if suffix == "zip":
             with DwCAReader(path) as reader:
-                assert not any("decimalLat" in term for term in reader.rows[0].data)
+                terms = {term.rpartition("/")[2] for term in reader.rows[0].data}
+                assert ("eventID" in terms, "decimalLatitude" in terms) == (True, False)
         elif suffix == "pnt":
             assert json.loads(path.read_text())["points"] == {"bare.tif": {"birds": []}}
         else:

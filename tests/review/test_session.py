@@ -14,6 +14,7 @@ from birdsurvey.results.summary import summary
 from birdsurvey.review import session
 from birdsurvey.review.labels import checked_plots, mark_used
 from birdsurvey.review.scopes import SURVEY, Name
+from tests.correction.editing import adds_up
 from tests.review.reviewing import (
     CORNER,
     HEIGHT,
@@ -36,7 +37,8 @@ def truth(tmp_path):
 
 
 def holds(total, true):
-    return total["low"] <= true <= total["high"] and total["low"] < total["high"]
+    """Whether an interval holds the truth, and is narrow enough for that to mean something."""
+    return total["low"] <= true <= total["high"] and 0 < total["high"] - total["low"] < true / 3
 
 
 def test_totals_reach_the_record_the_areas_the_report_and_the_summary(tmp_path, truth):
@@ -44,9 +46,8 @@ def test_totals_reach_the_record_the_areas_the_report_and_the_summary(tmp_path, 
     total = json.loads((tmp_path / "out/survey.json").read_text())["groups"][0]["estimate"]
     assert holds(total, len(truth))
     assert survey.record.model_count == 2400 < survey.total <= total["high"]
-    left, corner = survey.areas.to_dict("records")
-    assert holds(left, len(inside(LEFT, truth)))
-    assert np.isnan(corner["estimate"]) or corner["estimate"] == len(inside(CORNER, truth))
+    assert holds(survey.areas.iloc[0], len(inside(LEFT, truth)))
+    assert adds_up(survey.path).totals["low"][0] == total["low"]
     for text in (summary(survey), (tmp_path / "out/report.html").read_text()):
         assert f"{total['low']:,.0f} to {total['high']:,.0f}" in text
         assert "sampling error" in text

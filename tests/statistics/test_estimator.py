@@ -44,6 +44,8 @@ def test_the_interval_holds_whatever_the_model_gets_wrong(fault):
     audit = replay(survey(fault), 100, 1000)
     assert audit["audit_coverage"] >= 0.93
     assert abs(audit["audit_bias"]) < 0.02
+    # Any interval holds if it is wide enough.
+    assert audit["audit_half_width"] < 1.15 * audit["uniform_half_width"]
 
 
 def test_in_a_colony_a_good_model_halves_the_interval_of_uniform_sampling():

@@ -21,6 +21,6 @@ def test_tile_size_workers_and_s3_do_not_change_the_birds(bucket, tmp_path):
     there = birdsurvey.count(bucket, f"{bucket}/out", tile_size=512, device="cpu", workers=2)
 
     assert here.total == pytest.approx(len(truth), rel=0.15)
-    assert there.total == pytest.approx(here.total, rel=0.002)
-    assert (KDTree(places(here)).query(places(there))[0] < 1).mean() > 0.99
+    assert there.total == here.total
+    assert KDTree(places(here)).query(places(there))[0].max() < 1
     assert there.record.work.blocks == 4

@@ -31,13 +31,13 @@ def write_pnt(path: Path, survey: Survey) -> list[str]:
             ground.name, ground.orientation, ground.width, ground.height
         )
         own = birds[ground.name]
-        xy = project(to_shown, xy_of(own)).round(2)
+        xy = project(to_shown, xy_of(own) * ground.to_stored).round(2)
         names = np.array([label or target for label in own["label"]], object)
         points[ground.name] = {
             name: [{"x": x, "y": y} for x, y in xy[names == name].tolist()] for name in classes
         }
     # The edition goes in one of the program's own fields, since it saves no others.
-    survey_id = f"{storage.name(survey.path)} {keep_edition(survey.path)}"
+    survey_id = f"{storage.name(survey.path)} {keep_edition(survey.path, table)}"
     content = {
         "classes": classes,
         "points": points,

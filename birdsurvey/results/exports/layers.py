@@ -36,7 +36,9 @@ def layer(survey: Survey, name: str) -> pa.Table:
         caveat = pc.if_else(pc.equal(table["low"], table["high"]), IN_FULL, SAMPLING_ERROR)
         table = with_column(table, "interval", caveat)
     if name == "birds":
-        table = table.append_column("edition", pa.repeat(keep_edition(survey.path), len(table)))
+        table = table.append_column(
+            "edition", pa.repeat(keep_edition(survey.path, table), len(table))
+        )
     dropped = {"bbox", "ground_wkb"} if name == "plots" else {"bbox"}
     return pa.table({n: _flat(table[n]) for n in table.column_names if n not in dropped})
 
