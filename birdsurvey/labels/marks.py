@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
 from birdsurvey.imagery import Image, ImageFile, describe, find_images
+from birdsurvey.imagery.io.formats import ARCHIVE_SUFFIXES, suffix_of
 
 MAX_BYTES = 1 << 30
 MASKS = "masks/"
@@ -68,6 +69,7 @@ class ImageIndex:
         self.folder = folder
         self._known = {image.name: image for image in known or ()}
         found = find_images([folder]).files if known is None else [image.file for image in known]
+        found = [file for file in found if suffix_of(file.name) not in {*ARCHIVE_SUFFIXES, ".gpkg"}]
         self.files = [file for file in found if not file.name.startswith(MASKS)]
         self._masks = {_stem(f.name)[len(MASKS) :]: f for f in found if f.name.startswith(MASKS)}
         self._by_stem: dict[str, list[ImageFile]] = defaultdict(list)

@@ -123,7 +123,7 @@ def test_a_thermal_cameras_frames_share_their_gain_as_its_zero_drifts(tmp_path):
     assert [frame.std() / frames[0].std() for frame in frames] == pytest.approx([1, 0.5, 1], 0.05)
 
 
-@pytest.mark.parametrize("profile", [{"tiled": False}, {}, {"nodata": 255}])
+@pytest.mark.parametrize("profile", [{"tiled": False}, {}, {"nodata": 255}, {"nodata": 0}])
 def test_the_zeros_that_a_broken_download_leaves_are_not_seen(tmp_path, profile):
     path = save_raster(tmp_path / "a.tif", ground(512, 1024), **utm(), **profile)
     storage.write(path, (data := storage.read(path))[: len(data) // 2].ljust(len(data), b"\0"))

@@ -4,13 +4,14 @@ from datetime import datetime
 import numpy as np
 import pillow_heif
 import pytest
+import rasterio.shutil
 import tifffile
 from PIL import Image as Pillow
 
 from birdsurvey import storage
 from birdsurvey.errors import ImageError, UsageError
 from birdsurvey.imagery import describe, find_images
-from tests.imagery.fixtures import described, ground, pixels_of, save_photo, save_raster
+from tests.imagery.fixtures import described, ground, pixels_of, save_photo, save_raster, utm
 
 IMAGES = ["100/DJI_0001.JPG", "101/DJI_0001.JPG", "a+b %20#'é.Tiff", "density/nests.png"]
 OTHERS = [
@@ -113,6 +114,9 @@ def test_pictures_that_are_not_counted_fail_by_name(tmp_path):
     first.save(tmp_path / "in/film.gif", save_all=True, append_images=[second])
     (tmp_path / "in/link").symlink_to(tmp_path / "gone")
     causes = {"card.zip": "Unpack", "film.gif": "2 pictures", "link": "link", "pages.tif": "2 pic"}
+    with rasterio.open(save_raster(tmp_path / "a.tif", SCENE, **utm())) as mosaic:
+        rasterio.shutil.copy(mosaic, tmp_path / "in/tiles.gpkg", driver="GPKG")
+    causes["tiles.gpkg"] = "export it"
 
     files = find_images([tmp_path / "in"]).files
 

@@ -76,7 +76,9 @@ def _suspects(images: Sequence[Image]) -> list[Image]:
         if len(near) < 2 or all(at.grid for at in near):
             continue
         by_time = grouped(near, _time)
-        suspects += [at for at in alike if None in by_time or len(by_time[_time(at)]) > 1]
+        # An export may have lost its EXIF, and the time in its name be that of another clock.
+        untold = None in by_time or len({at.time_source == "exif" for at in near}) > 1
+        suspects += [at for at in alike if untold or len(by_time[_time(at)]) > 1]
     return suspects
 
 

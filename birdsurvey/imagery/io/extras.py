@@ -25,7 +25,7 @@ _KNOWN = {
     VIDEO: ".mp4 .mov .avi .mts .m4v .mkv .mpg .wmv .lrv .lrf .3gp",
     PREVIEW: ".ovr .rrd .aux .thm .scr .msk",
     NO_PICTURE: ".txt .csv .tsv .json .xml .yaml .yml .md .pdf .html .log .srt .db .ini .parquet "
-    ".gpkg .geojson .shp .shx .dbf .prj .cpg .kml .kmz .pnt .xlsx .docx .las .laz .safetensors",
+    ".geojson .shp .shx .dbf .prj .cpg .kml .kmz .pnt .xlsx .docx .las .laz .safetensors",
 }
 _REASONS = {suffix: reason for reason, suffixes in _KNOWN.items() for suffix in suffixes.split()}
 _REASONS |= dict.fromkeys(formats.RAW_SUFFIXES, RAW)
@@ -55,9 +55,13 @@ def sort_files(entries: Mapping[str, Entry]) -> dict[str, str]:
 def _by_content(present: set[tuple[str, int]], entry: Entry) -> str | None:
     """None for what may hold pictures. If it cannot be read as one, it then fails by name."""
     suffix = suffix_of(entry.path)
+    if suffix == ".gz" and suffix_of(entry.path[:-3]) not in {*formats.PICTURE_SUFFIXES, ".tar"}:
+        return NO_PICTURE
     if entry.version == storage.BROKEN_LINK or suffix in formats.ARCHIVE_SUFFIXES - {".zip"}:
         return None
     with storage.open_file(entry.path, entry.size, formats.SIGNATURE_BYTES) as stream:
+        if suffix == ".gpkg":  # Its tables of map tiles have this column.
+            return None if b"tile_data" in stream.read(1 << 20) else NO_PICTURE
         if suffix != ".zip":
             kind = formats.format_of(stream.read(formats.SIGNATURE_BYTES))
             return None if kind and kind != "VRT" else NO_PICTURE

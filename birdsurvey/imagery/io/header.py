@@ -22,7 +22,7 @@ from birdsurvey.imagery.io.formats import ARCHIVE_SUFFIXES, SIGNATURE_BYTES, for
 from birdsurvey.imagery.io.orientation import upright_to_stored
 from birdsurvey.imagery.io.photos import PILLOW_FORMATS, opened
 from birdsurvey.imagery.io.pillow import PILLOW_ERRORS, any_size
-from birdsurvey.imagery.io.sampling import lost_band, measured
+from birdsurvey.imagery.io.sampling import ends_in_zeros, lost_band, measured
 from birdsurvey.imagery.io.sidecars import Georeference, with_sidecars
 from birdsurvey.imagery.io.tiff import has_internal_mask
 from birdsurvey.imagery.place import Place
@@ -33,7 +33,7 @@ _NO_PICTURE = {
     "a vegetation index": re.compile(r"(?<![a-z])(g?ndvi|ndre|ndwi|osavi|lci)(?![a-z])"),
 }
 _BLANK = (
-    "part of it is blank, as a broken download or an undeclared rim leaves, "
+    "part of it is blank, as a broken download or a mosaic's rim leaves, "
     "and that ground is not counted as seen"
 )
 _DATED_FOLDERS = 3
@@ -143,7 +143,7 @@ def _raster(
         )
         image = Image(file, dataset.width, dataset.height, encoding)
         image = replace(image, unusable=None if bands else _why_no_picture(file, dataset))
-        if colours.fills:
+        if colours.fills or (colours.mask in ("alpha", "nodata") and ends_in_zeros(dataset)):
             image = replace(image, remark=_BLANK)
         tags = dataset.tags()
         # TIFF's own date is often only that of saving, so a date in the name is believed first.

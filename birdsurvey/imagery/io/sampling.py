@@ -117,3 +117,13 @@ def lost_band(dataset: Any, bands: tuple[int, ...]) -> bool:
     )
     first, last = dataset.read([min(bands), max(bands)], window=window)
     return bool(not last.any() and first.all() and first.min() < first.max())
+
+
+def ends_in_zeros(dataset: Any) -> bool:
+    """Whether the last tenth is all zeros. Under an alpha band, those pass for a rim."""
+    if dataset.driver != "GTiff" or dataset.compression:
+        return False
+    rows = (dataset.height * 9 // 10, dataset.height - 1)
+    columns = np.linspace(0, dataset.width - 1, 8).astype(int).tolist()
+    windows = (((y, y + 1), (x, x + 1)) for y in rows for x in columns)
+    return not any(dataset.read(window=window).any() for window in windows)
