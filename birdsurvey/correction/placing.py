@@ -63,6 +63,8 @@ def place_points(
     if len(halves := np.flatnonzero(partly)):
         raise UsageError(f"{rows['where'].iloc[halves[0]]}: give an image with both x and y.")
 
+    if len(halves := np.flatnonzero(np.isfinite(lonlat).any(1) & ~on_map & ~has_pixels)):
+        raise UsageError(f"{rows['where'].iloc[halves[0]]}: give both longitude and latitude.")
     if file.rows is None:
         given = given / np.array([*(ground.to_stored for ground in grounds), (1, 1)])[home]
 

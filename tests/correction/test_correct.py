@@ -293,6 +293,7 @@ def test_marks_on_ground_that_is_left_out_are_kept_and_said_to_be(out, model, tm
         ("image,x,y\ncolony.tif,5,5000", r"row 2: .*outside colony\.tif"),
         ("longitude,latitude\n54.1,15", "lie on no counted ground"),
         ("longitude,latitude\n", "holds no points"),
+        ("longitude,latitude\n15,", "row 2: give both longitude and latitude"),
         ("when,where\n1,2", "no header row"),
         ("edition,x,y\n,5,", "row 2: give an image with both x and y"),
     ],
