@@ -96,11 +96,18 @@ def _table(path: str) -> Any:
         return None
     frame = pandas.DataFrame([{"where": where, **row} for where, row in rows])
     numbers = [name for name in _NUMBERS if name in frame]
-    number = tables.number_reader(
-        [(at, {n: row[n] for n in numbers}) for at, row in rows], delimiter
-    )
-    for name in numbers:
-        frame[name] = [number(where, name, row[name]) for where, row in rows]
+    try:
+        if delimiter != ",":
+            raise ValueError("its decimal mark is in doubt")
+        plain = frame[numbers].replace("", "nan").astype(float)
+        if np.isinf(plain.to_numpy()).any():
+            raise ValueError("a number is infinite")
+        frame[numbers] = plain
+    except ValueError:  # A cell at a time is ten times as slow, but knows every spelling.
+        only = [(where, {name: row[name] for name in numbers}) for where, row in rows]
+        number = tables.number_reader(only, delimiter)
+        for name in numbers:
+            frame[name] = [number(where, name, row[name]) for where, row in rows]
     for name in (name for name in _TEXTS if name in frame):
         # An export puts an apostrophe before what a spreadsheet would run as a formula.
         texts = frame[name].str.replace(r"^'(?=\s*[=+\-@])", "", regex=True)

@@ -85,7 +85,7 @@ def matched(xy: Floats, others: Floats, within_px: Floats | float) -> Indices:
     """For each point, one of the others within reach that no nearer point takes, or else -1."""
     from scipy.spatial import KDTree
 
-    partner, free = np.full(len(xy), -1), np.isfinite(others).all(1)
+    partner, free = np.full(len(xy), -1), np.asarray(np.isfinite(others).all(1))
     reach, asking = np.broadcast_to(within_px, len(xy)), np.flatnonzero(np.isfinite(xy).all(1))
     while len(asking) and free.any():
         left = np.flatnonzero(free)

@@ -175,7 +175,7 @@ def number_reader(rows: list[Row], delimiter: str) -> Callable[[str, str, str], 
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
-            raise UsageError(f"{where}: {name} is {text!r}. Give a number of pixels.")
+            raise UsageError(f"{where}: {name} is {text!r}. Give a number.")
         return value
 
     return number

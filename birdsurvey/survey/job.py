@@ -20,11 +20,12 @@ from birdsurvey.imagery import (
     ImageFile,
     Layout,
     Polygons,
-    arrange,
     describe,
     find_images,
     read_polygons,
 )
+from birdsurvey.imagery.grouping.groups import lay_out, place
+from birdsurvey.imagery.io.squaring import squared
 from birdsurvey.models.file import ModelFile
 from birdsurvey.results.areas import names_from
 from birdsurvey.results.folder import DifferentSurveyError, ResultFolder
@@ -34,7 +35,7 @@ from birdsurvey.results.tables import ImageRow
 from birdsurvey.results.totals import totals
 from birdsurvey.settings import Counting, Settings
 from birdsurvey.storage.claim import Claim
-from birdsurvey.survey.candidates import candidate_key
+from birdsurvey.survey.candidates import DETECTION_VERSION, candidate_key
 from birdsurvey.survey.destination import destinations
 from birdsurvey.survey.detected import Store
 from birdsurvey.survey.earlier import Earlier, content_of
@@ -42,6 +43,7 @@ from birdsurvey.survey.execute import Execution, Progress
 from birdsurvey.survey.finish import finish, has_marks, up_to_date
 from birdsurvey.survey.joining import Joiner
 from birdsurvey.survey.parts import LAYOUT
+from birdsurvey.survey.placements import Placements
 from birdsurvey.survey.plan import Block, digest, whole_quads
 from birdsurvey.survey.retry import blamed_on, reading, retried
 from birdsurvey.survey.worker import Network
@@ -154,6 +156,8 @@ class Job:
             earlier.note_ids(store.images, ids, store.path)
             record = self._write(layout, ids, store, uncounted, work, spread)
             retried(store.prune, folder.path)
+            if record.status == "complete":
+                self._placements.keep()
             return Survey(folder.path, record)
 
     def plan(
@@ -166,15 +170,18 @@ class Job:
         described = spread.map(partial(_describe, settings.bands), self._listing.files, _crashed)
         uncounted = {each.image.name: each for each in described if isinstance(each, ImageRow)}
         self._check_some_can_be_read(_errors(uncounted))
-        layout = arrange(
-            [each for each in described if isinstance(each, Image)],
-            group_by=settings.group_by,
-            view=settings.view,
-            altitude_m=settings.altitude,
-            map=spread.map,
-            keep_sizes=keep_sizes,
-            **self._polygons,
+        images = [each for each in described if isinstance(each, Image)]
+        files = [polygons for polygons in self._polygons.values() if polygons]
+        options = settings.group_by, settings.view, settings.altitude
+        drawn_on = [sorted(set(each.drawn_on)) for each in files if each.in_pixels(images)]
+        sizes = sorted(
+            {(at.width, at.height) for at in images if squared(at) is not at} & {*keep_sizes}
         )
+        key = digest([images, options, drawn_on, sizes, version("birdsurvey"), DETECTION_VERSION])
+        self._placements = Placements(self._folder.path, key)
+        work_out = partial(place, images, *options, files, spread.map, keep_sizes)
+        placed, groups = self._placements.get(work_out, settings.overwrite)
+        layout = lay_out(placed, groups, settings.altitude, **self._polygons)
         for image in layout.images:
             if image.fault:
                 uncounted[image.name] = ImageRow(image, "failed", image.fault)

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import birdsurvey
+from benchmarks.flight_simulation import Flight
 from birdsurvey import storage
 from birdsurvey.detection.scene import PEAK
 from birdsurvey.imagery.io import identity
@@ -87,6 +88,27 @@ def test_a_survey_keeps_its_work_and_its_marks_when_moved_renamed_and_added_to(f
         len(marked) - 1,
         more,
     )
+
+
+def test_a_flight_is_not_placed_again_for_a_polygon_and_regroups_as_a_new_count(
+    tmp_path, monkeypatch
+):
+    pixels, _ = drawing.colony(448, 448, 80)
+    Flight(corner=(15, 54.14810), size=(320, 240), overlap=0.6).fly(pixels, f"{tmp_path}/in")
+    left = save_areas(tmp_path / "left.parquet", ["a"], [shapely.box(0, 0, 200, 448)])
+
+    def count(out, **options):
+        return birdsurvey.count(tmp_path / "in", tmp_path / out, device="cpu", **options)
+
+    whole = count("in/out")
+    assert [group.kind for group in whole.groups] == ["flight"]
+    with monkeypatch.context() as patch:
+        patch.setattr("birdsurvey.survey.job.place", pytest.fail)
+        part = count("in/out", within=left)
+    assert (part.record.work.pixels, part.record.set_aside) == (0, {})
+    assert 0 < part.total < whole.total
+    assert birds(part) == birds(count("new", within=left))
+    assert birds(count("in/out", group_by="image")) == birds(count("apart", group_by="image"))
 
 
 def test_a_touch_detects_nothing_and_overwrite_detects_the_same_count_again(tmp_path):

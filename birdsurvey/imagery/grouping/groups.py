@@ -76,8 +76,21 @@ def arrange(
     Whatever reads pixels goes through `map`. By default that uses threads. Images whose width and
     height are in `keep_sizes` keep their own pixels, even where those are not square.
     """
-    map = map or in_threads
     files = [polygons for polygons in (areas, within, exclude) if polygons]
+    placed = place(images, group_by, view, altitude_m, files, map or in_threads, keep_sizes)
+    return lay_out(*placed, altitude_m, within=within, exclude=exclude, areas=areas)
+
+
+def place(
+    images: Sequence[Image],
+    group_by: GroupBy,
+    view: Literal["auto", "nadir", "oblique"],
+    altitude_m: float | None,
+    files: list[Polygons],
+    map: Map,
+    keep_sizes: Collection[tuple[int, int]],
+) -> tuple[list[Image], list[Group]]:
+    """The half of `arrange` that reads pixels. Polygons only name the frames to align to."""
     distinct, twins = without_twins(with_level_shots([at for at in images if not at.unusable]))
     repeats = []
     if group_by != "image":
@@ -101,7 +114,20 @@ def arrange(
 
     for repeat in reversed(repeats):
         arranged[repeat.name] = replace(repeat, group=arranged[repeat.stands_in or ""].group)
-    result, notes = [arranged[image.name] for image in images], []
+    return [arranged[image.name] for image in images], groups
+
+
+def lay_out(
+    result: list[Image],
+    groups: list[Group],
+    altitude_m: float | None,
+    *,
+    within: Polygons | None,
+    exclude: Polygons | None,
+    areas: Polygons | None,
+) -> Layout:
+    """The half of `arrange` that applies the polygons."""
+    notes = []
     if idle := [
         at.name for at in result if not at.below and at.owned is not None and at.owned.is_empty
     ]:

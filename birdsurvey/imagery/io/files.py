@@ -14,7 +14,7 @@ from birdsurvey.storage import Entry
 
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 _RESULT_FILE = re.compile(r"(.*)/(survey\.json$|images\.parquet$|\.birdsurvey/)")
-_RESULT_PART = re.compile(r"\.(parquet|json|jsonl|html)$")
+_RESULT_PART = re.compile(r"\.(parquet|json|jsonl|html|bin|z)$")
 _MAX_VRT_BYTES = 100_000_000
 _HIDDEN = "it is hidden, or in a folder that a system keeps for itself"
 _SIDECAR = "it is read with the image that it places or masks"
