@@ -94,9 +94,10 @@ class Joiner:
                 for at in counted
             ]
         )
-        surest = [np.empty(0, PEAK), *spread.stream(self._exemplars, bundles, len(images))]
-        shown = exemplars(np.concatenate(surest))
-        bundles = [replace(bundle, exemplars=shown) for bundle in bundles]
+        if len(counted) > 1:  # One image has its own exemplars, and need not be read for them.
+            surest = [np.empty(0, PEAK), *spread.stream(self._exemplars, bundles, len(images))]
+            shown = exemplars(np.concatenate(surest))
+            bundles = [replace(bundle, exemplars=shown) for bundle in bundles]
         with (
             table_writer(self._path("cells"), tables.CELLS) as add_cells,
             table_writer(self._path("birds"), tables.BIRDS) as add_birds,
