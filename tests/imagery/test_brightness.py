@@ -155,6 +155,17 @@ def test_a_broken_download_that_lost_a_band_fails(tmp_path):
         described(path)
 
 
+@pytest.mark.parametrize("gain", [1, 7])
+def test_what_lies_under_a_mask_is_not_judged(tmp_path, gain):
+    values = rimmed(SCENE * np.array(gain, "u1" if gain == 1 else "u2"), 0)
+    values[:200, 600:] = np.random.default_rng(0).integers(0, 255 * gain**2, (200, 256, 3))
+    mask = rimmed(np.ones((400, 600, 1), bool), False)[..., 0]
+    path = save_raster(tmp_path / "a.tif", values, mask, **utm())
+
+    assert arranged(path).notes == []
+    assert 0.8 < likeness(pixels_of(path)[0])[0] < 1.25
+
+
 def test_the_black_around_warm_birds_is_ground(tmp_path):
     night = with_birds(np.zeros_like(SCENE), 30)[0][..., 1]
 

@@ -168,8 +168,10 @@ def sample(
 ) -> list[NDArray[Any]]:
     """Band-first patches on a lattice, which reaches the corners unless it is `inner`.
 
-    Overviews are not used: they may be elsewhere.
+    Band 0 is the file's internal mask. Overviews are not used: they may be elsewhere.
     """
+
+    from birdsurvey.imagery.io.rasters import read_mask_band
 
     def spans(size: int, length: int) -> list[tuple[int, int]]:
         places = (np.arange(across) + 0.5) / across if inner else np.linspace(0, 1, across)
@@ -177,14 +179,20 @@ def sample(
         # The last span is as long as the others, so that no patch is a sliver.
         return [(max(min(at, size - length), 0), min(at + length, size)) for at in sorted(starts)]
 
+    def read(*window: tuple[int, int]) -> NDArray[Any]:
+        values: NDArray[Any] = dataset.read([band for band in bands if band], window=window)
+        if 0 not in bands:
+            return values
+        return np.vstack([values, [read_mask_band(dataset, window) > 0]])
+
     in_rows = dataset.block_shapes[0][1] >= dataset.width
     rows = spans(dataset.height, 64 if in_rows and dataset.height > 4096 else side_px)
     columns = spans(dataset.width, side_px)
     patches = []
     for row in rows[:1] if only_top else rows:
         if in_rows:
-            strip = dataset.read(bands, window=(row, (0, dataset.width)))
+            strip = read(row, (0, dataset.width))
             patches += [strip[..., left:right].copy() for left, right in columns]
         else:
-            patches += [dataset.read(bands, window=(row, column)) for column in columns]
+            patches += [read(row, column) for column in columns]
     return patches

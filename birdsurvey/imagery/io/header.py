@@ -143,7 +143,9 @@ def _raster(
         )
         image = Image(file, dataset.width, dataset.height, encoding)
         image = replace(image, unusable=None if bands else _why_no_picture(file, dataset))
-        if colours.fills or (colours.mask in ("alpha", "nodata") and ends_in_zeros(dataset)):
+        # The sample does not see a sidecar's mask, so a rim under it only seems undeclared.
+        undeclared = colours.fills and colours.mask != "sidecar"
+        if undeclared or (colours.mask in ("alpha", "nodata") and ends_in_zeros(dataset)):
             image = replace(image, remark=_BLANK)
         tags = dataset.tags()
         # TIFF's own date is often only that of saving, so a date in the name is believed first.

@@ -20,6 +20,9 @@ def measured(dataset: Any, colours: Colours, sequential: bool) -> Colours:
     """The recipe with its stretch. Most 8-bit images show at a glance that they need none."""
     if colours.palette:
         return colours
+    if colours.mask == "internal":  # which is then sampled as if it were an alpha band
+        found = measured(dataset, replace(colours, mask="alpha", alpha_band=0), sequential)
+        return replace(found, mask="internal")
     if colours.eight_bit:
         across = 4 if dataset.compression else 8
         glance = sample(dataset, colours.to_read, across, 64, only_top=sequential)
