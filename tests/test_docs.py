@@ -119,7 +119,7 @@ def test_a_pages_commands_run_one_after_another(name, api, monkeypatch, request)
     totals = [group.total for group in survey.groups]
     assert totals == pytest.approx([len(BIRDS)] * max(len(totals), 1), rel=0.1)
     if ["review", "result"] in commands(name):
-        estimate, checked = survey.record.estimate, survey.plots["count"].sum()
+        estimate, checked = survey.record.estimate, sum(survey.birds["source"] == "person")
         assert checked == estimate["low"] <= estimate["estimate"] <= estimate["high"]
         assert estimate["estimate"] == pytest.approx(len(BIRDS), rel=0.1)
 

@@ -21,6 +21,8 @@ SAMPLE = np.dtype([("x", "i4"), ("y", "i4"), ("rgb", "u1", (3,))])
 MOST_VIEWS = 6
 _SAMPLES_PER_VIEW = 1_500_000
 _QUALITY = 60
+_OF_THE_FILE, _COARSEST = 0.05, 4
+"""A preview is made up to so many times coarser, to take no more than this share of its file."""
 _HEAD = struct.Struct("<5I")
 _QUICK_PIXELS = 4_000_000
 _QUICK_PHOTO_PIXELS = 64_000_000
@@ -51,7 +53,7 @@ def preview_steps(images: Sequence[Image]) -> dict[str, int]:
     }
 
 
-def preview_of(scene: Scene, step_px: int) -> bytes:
+def preview_of(scene: Scene, step_px: int, image: Image) -> bytes:
     """A scene's window and a small JPEG of it. Previews can be joined. A step of 0 gives none."""
     if not step_px:
         return b""
@@ -63,9 +65,13 @@ def preview_of(scene: Scene, step_px: int) -> bytes:
     rgb = scene.pixels[at]
     if scene.valid is not None:
         rgb = np.where(scene.valid[at][..., None], rgb, np.array(NO_DATA, np.uint8))
-    size = math.ceil(inside.width / step_px), math.ceil(inside.height / step_px)
-    small = PIL.Image.fromarray(rgb).resize(size, PIL.Image.Resampling.BOX)
-    data = jpeg(np.asarray(small), _QUALITY)
+    picture = PIL.Image.fromarray(rgb)
+    share = inside.width * inside.height / (image.width * image.height)
+    for step in step_px * np.geomspace(1, _COARSEST, 5):
+        size = math.ceil(inside.width / step), math.ceil(inside.height / step)
+        data = jpeg(np.asarray(picture.resize(size, PIL.Image.Resampling.BOX)), _QUALITY)
+        if len(data) <= _OF_THE_FILE * share * image.file.size:
+            break
     return _HEAD.pack(inside.x, inside.y, inside.width, inside.height, len(data)) + data
 
 

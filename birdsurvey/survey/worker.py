@@ -240,6 +240,8 @@ def _read(reader: Reader, windows: list[Window], piece: Piece) -> tuple[Read, fl
     with blamed_on(piece.image.name):
         scenes = [reader.scene(window, piece.bird_px) for window in windows]
     read = [
-        (scene, seen(scene), preview_of(scene, piece.preview_step_px)) for scene in scenes if scene
+        (scene, seen(scene), preview_of(scene, piece.preview_step_px, piece.image))
+        for scene in scenes
+        if scene
     ]
     return read, time.perf_counter() - started

@@ -190,6 +190,16 @@ def test_packing_keeps_each_peak_in_its_pixel_and_its_values_to_about_a_hundredt
     assert (np.floor(back["x"]) == np.floor(peaks["x"])).all()
 
 
+def test_the_reports_picture_does_not_outgrow_a_small_mosaic(tmp_path):
+    rough = np.random.default_rng(0).integers(60, 160, (3, 600, 600), np.uint8)
+    profile = {"dtype": "uint8", "tiled": True, "compress": "jpeg", "photometric": "ycbcr", **UTM}
+    with rasterio.open(tmp_path / "a.tif", "w", "GTiff", 2400, 2400, 3, **profile) as new:
+        new.write(rough.repeat(4, 1).repeat(4, 2))
+    count_dots(tmp_path / "a.tif", tmp_path / "out")
+    (kept,) = (tmp_path / "out/candidates").iterdir()
+    assert 0.01 < kept.stat().st_size / (tmp_path / "a.tif").stat().st_size < 0.1
+
+
 def test_candidates_take_under_a_tenth_of_a_dense_colonys_photos(shared, tmp_path):
     photos = sorted((shared / "val/penguins").glob("*.jpg"))[::6]
     survey = birdsurvey.count(photos, tmp_path, group_by="image", device="cpu")
