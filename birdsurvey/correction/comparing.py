@@ -19,10 +19,9 @@ from birdsurvey.geometry import Records
 from birdsurvey.imagery import read_polygons
 from birdsurvey.imagery.areas.bounds import Overlay
 from birdsurvey.imagery.place import polygonal
-from birdsurvey.results.birds import BIRDS, DOT_COLUMNS, dots_of, model_birds_path
+from birdsurvey.results.birds import BIRDS, DOT_COLUMNS, dots_of, model_birds_path, read_as_counted
 from birdsurvey.results.corrections import ROWS, Correction, standing
 from birdsurvey.results.editions import read_edition
-from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.ground import Ground, read_ground
 from birdsurvey.results.summary import many
 from birdsurvey.results.survey import Survey
@@ -50,12 +49,12 @@ class Comparison:
         if options.group and options.group not in {ground.group for ground in grounds}:
             names = ", ".join(group.group for group in survey.groups[:5])
             raise UsageError(f"--group {options.group}: the result's groups are {names}.")
-        table = read_table(storage.join(survey.path, BIRDS), [*DOT_COLUMNS, "source"])
+        table = read_as_counted(storage.join(survey.path, BIRDS), [*DOT_COLUMNS, "source"])
         self._best = self._by_id(table)
         self._by_person = table["source"].to_numpy() == "person"
         edition = read_edition(survey.path, file.edition, grounds) if file.edition else None
         self.edition = edition.name if edition else None
-        model = None if edition else read_table(model_birds_path(survey.path), DOT_COLUMNS)
+        model = None if edition else read_as_counted(model_birds_path(survey.path), DOT_COLUMNS)
         self._first = edition.birds if edition else self._by_id(model)
         then = {ground.id: ground for ground in edition.images} if edition else {}
         taken = {ground.name for ground in then.values()}
@@ -192,7 +191,8 @@ class Comparison:
         for image, each in sorted(found.items()):
             ground, points = self._grounds[image], each.points.copy()
             origin = np.append(each.birds, dots([np.nan, np.nan]))[each.partner]
-            usual_px = np.nanmedian(each.birds["size_px"]) if len(each.birds) else np.nan
+            sizes_px = each.birds["size_px"][np.isfinite(each.birds["size_px"])]
+            usual_px = np.median(sizes_px) if len(sizes_px) else np.nan
             own_px = np.where(points["size_px"] > 0, points["size_px"], usual_px)
             points["size_px"] = np.where(each.added, own_px, origin["size_px"])
             unnamed = np.array([label is None for label in points["label"]], bool)

@@ -49,7 +49,9 @@ def place_points(
 ) -> Placed:
     """`exported` are the birds whose places the file's columns x and y may still hold."""
     folder = storage.parent(file.path) if storage.stat(file.path) else file.path
-    index = ImageIndex(folder, [_as_stored(ground) for ground in grounds])
+    counted, taken = grounds, {ground.name for ground in grounds}
+    copies = [at.as_copy(c) for at in counted for c in at.copies.values() if c.name not in taken]
+    index, grounds = _Names(folder, counted, copies), [*counted, *copies]
     rows = file.with_marks(index)
     absent = {"image": "", "image_id": "", "group": "", "where": file.path}
     absent |= dict.fromkeys(("x", "y", "size", "lon", "lat"), np.nan)  # type: ignore[arg-type]
@@ -57,16 +59,15 @@ def place_points(
     home = _homes(rows, grounds, index, by_id=not file.edition)
     given, lonlat = (rows[pair].to_numpy(float) for pair in (["x", "y"], ["lon", "lat"]))
     has_pixels, on_map = (np.isfinite(each).all(1) for each in (given, lonlat))
-    if len(grounds) == 1:
-        home[has_pixels & ~on_map] = 0
+    if len(counted) == 1:
+        home[has_pixels & ~on_map & (home < 0)] = 0
     partly = ~on_map & np.isfinite(given).any(1) & ~(has_pixels & (home >= 0))
     if len(halves := np.flatnonzero(partly)):
         raise UsageError(f"{rows['where'].iloc[halves[0]]}: give an image with both x and y.")
 
     if len(halves := np.flatnonzero(np.isfinite(lonlat).any(1) & ~on_map & ~has_pixels)):
         raise UsageError(f"{rows['where'].iloc[halves[0]]}: give both longitude and latitude.")
-    if file.rows is None:
-        given = given / np.array([*(ground.to_stored for ground in grounds), (1, 1)])[home]
+    given = given / np.array([*(ground.to_stored for ground in grounds), (1, 1)])[home]
 
     xy, origins, loose = given.copy(), np.full_like(given, np.nan), on_map & (home < 0)
     for at, own in _rows_by(home).items():
@@ -103,23 +104,55 @@ def place_points(
     found = {at: found.get(at, np.empty(0, np.int64)) for at in sorted(named | set(found))}
     for at, own in found.items():
         _check_inside(rows, own[~on_map[own]], xy, grounds[at])
+    by_id = _on_one_copy(file, found, grounds, ~loose)
     return Placed(
-        {grounds[at].id: points[own] for at, own in found.items()},
-        {grounds[at].id: origins[own] for at, own in found.items()},
+        {image: points[own] for image, own in by_id.items()},
+        {image: origins[own] for image, own in by_id.items()},
         bool(on_map.any()),
         int((loose & (home < 0)).sum()),
     )
 
 
+class _Names(ImageIndex):
+    """A name that fits several copies of a picture means the one that is counted."""
+
+    def __init__(self, folder: str, counted: Sequence[Ground], copies: Sequence[Ground]) -> None:
+        super().__init__(folder, [_as_stored(ground) for ground in (*counted, *copies)])
+        self._counted = ImageIndex(folder, [_as_stored(ground) for ground in counted])
+
+    def find(self, name: str, where: str, suffix: bool = True) -> ImageFile:
+        try:
+            return super().find(name, where, suffix)
+        except UsageError:
+            return self._counted.find(name, where, suffix)
+
+
+def _on_one_copy(
+    file: PointFile, found: Mapping[int, Indices], grounds: Sequence[Ground], by_name: Any
+) -> dict[str, Indices]:
+    """The rows by the id of their picture. `by_name` says which of them named their image."""
+    rows: dict[str, Indices] = {}
+    marked: dict[str, str] = {}
+    for at, own in found.items():
+        image, name = grounds[at].id, grounds[at].name
+        if by_name[own].any() and marked.setdefault(image, name) != name:
+            raise UsageError(
+                f"{file.path}: it has points on {marked[image]} and on {name}, which are copies "
+                "of one picture. Keep the points of only one."
+            )
+        rows[image] = np.concatenate([rows.get(image, own[:0]), own])
+    return rows
+
+
 def _as_stored(ground: Ground) -> Image:
     """Labelling programs show a file's own pixels, square or not."""
-    width, height = ground.stored_size or (ground.width, ground.height)
+    width, height = ground.file_size_px
     return replace(as_image(ground), width=width, height=height)
 
 
 def _homes(rows: Any, grounds: Sequence[Ground], index: ImageIndex, by_id: bool) -> Indices:
     """The position of the image that each row names, or -1."""
-    ids = {ground.id: at for at, ground in enumerate(grounds)}
+    ids = {ground.id: at for at, ground in reversed(list(enumerate(grounds)))}
     names = {ground.name: at for at, ground in enumerate(grounds)}
     home = np.full(len(rows), -1)
     for (name, image_id), own in rows.groupby(["image", "image_id"], sort=False).indices.items():
@@ -191,8 +224,9 @@ def _labels(rows: Any, target: str, is_export: bool) -> Any:
 def _check_inside(rows: Any, own: Indices, xy: Floats, ground: Ground) -> None:
     far = np.add((ground.width, ground.height), _OVER_THE_EDGE_PX)
     if len(off := own[((xy[own] < -_OVER_THE_EDGE_PX) | (xy[own] > far)).any(1)]):
+        (x, y), (width, height) = xy[off[0]] * ground.to_stored, ground.file_size_px
         raise UsageError(
-            f"{rows['where'].iloc[off[0]]}: the point {xy[off[0], 0]:g}, {xy[off[0], 1]:g} lies "
-            f"outside {ground.name}, which is {ground.width} × {ground.height} pixels. "
+            f"{rows['where'].iloc[off[0]]}: the point {x:g}, {y:g} lies "
+            f"outside {ground.name}, which is {width} × {height} pixels. "
             "Give pixels from its top-left corner."
         )

@@ -61,8 +61,12 @@ def tallies_of(
         raise ImageError(failed["error"].iloc[0])
     names = dict(zip(rows["source"], rows["image"], strict=True))
     tallies = []
-    for name in map(names.get, sources):
-        found, grid = (t.obj.iloc[t.indices.get(name, [])] for t in (birds, cells))
+    sizes = dict(zip(rows["source"], rows[["width", "height"]].to_numpy(float), strict=True))
+    for image in (each.image for each in images):
+        found, grid = (t.obj.iloc[t.indices.get(names[image.source], [])] for t in (birds, cells))
+        # A review's marks are in square pixels, where the file's own are not.
+        across, down = (image.width, image.height) / sizes[image.source]
+        found = found.assign(x=found["x"] * across, y=found["y"] * down)
         counts = grid["count"].to_numpy(np.int64)
         tallies.append(
             Tally(records_of(BIRD, found), records_of(CELL, grid), counts, np.empty(0, DENSITY))

@@ -103,11 +103,21 @@ class Image:
         return self.place or self.site_grid
 
     @property
+    def file_size_px(self) -> tuple[int, int]:
+        """The width and height that other programs show."""
+        return self.stored_size or (self.width, self.height)
+
+    @property
+    def to_stored(self) -> tuple[float, float]:
+        """The factors from the pixels that are counted to the file's own."""
+        return self.file_size_px[0] / self.width, self.file_size_px[1] / self.height
+
+    @property
     def stored(self) -> Stored:
         """What can be decoded without the rest: tiles, full-width rows, or nothing."""
         if self.encoding is None:
             return "whole"
-        width, height = self.stored_size or (self.width, self.height)
+        width, height = self.file_size_px
         in_rows = self.encoding.block[0] >= (height if self.orientation > 4 else width)
         return "rows" if in_rows else "tiles"
 

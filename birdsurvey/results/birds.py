@@ -1,6 +1,11 @@
-"""Reading a result's birds: the best that are known, or the model's alone."""
+"""Reading a result's birds: the best that are known, or the model's alone.
+
+The tables hold each file's own pixels. The work is done in those that were counted, which differ
+where the file's are not square on the ground.
+"""
 
 import collections
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +14,8 @@ import pyarrow.compute as pc
 from birdsurvey import storage
 from birdsurvey.decision.edits import dots
 from birdsurvey.geometry import Floats, Indices, Records
-from birdsurvey.results.geoparquet import read_table
+from birdsurvey.results.geoparquet import read_table, with_columns
+from birdsurvey.results.ground import resampled
 
 BIRDS, MODEL_BIRDS = "birds.parquet", "model_birds.parquet"
 DOT_COLUMNS = ["image", "x", "y", "size_px", "label"]
@@ -21,9 +27,25 @@ def model_birds_path(result: str) -> str:
     return path if storage.stat(path) else storage.join(result, BIRDS)
 
 
+def read_as_counted(path: str, columns: list[str]) -> pa.Table:
+    """Some columns of a result's table of birds, in the pixels that were counted."""
+    return as_counted(read_table(path, columns), resampled(storage.parent(path)))
+
+
+def as_counted(table: pa.Table, to_stored: Mapping[str, Sequence[float]]) -> pa.Table:
+    """`to_stored` goes by the name of the image."""
+    if not (changed := {name: each for name, each in to_stored.items() if tuple(each) != (1, 1)}):
+        return table
+    xy, rows = np.column_stack([table[axis].to_numpy() for axis in "xy"]), rows_of(table)
+    for name in changed.keys() & rows.keys():
+        # Rounded, so that a bird on the edge of a cell stays in it.
+        xy[rows[name]] = (xy[rows[name]] / changed[name]).round(7)
+    return with_columns(table, x=xy[:, 0], y=xy[:, 1])
+
+
 def read_birds(path: str) -> dict[str, Floats]:
     """The x and y of the birds of any image, by its name."""
-    table = read_table(path, ["image", "x", "y"])
+    table = read_as_counted(path, ["image", "x", "y"])
     xy = np.column_stack([table[axis].to_numpy() for axis in "xy"])
     return collections.defaultdict(lambda: xy[:0], {n: xy[at] for n, at in rows_of(table).items()})
 

@@ -17,7 +17,7 @@ from birdsurvey.errors import StorageError
 from birdsurvey.geometry import Records
 from birdsurvey.imagery import Place
 from birdsurvey.results.aliases import read_aliases
-from birdsurvey.results.birds import DOT_COLUMNS, dots_of
+from birdsurvey.results.birds import DOT_COLUMNS, as_counted, dots_of
 from birdsurvey.results.geoparquet import read_table, write_table
 from birdsurvey.results.ground import Ground, read_ground
 
@@ -60,12 +60,20 @@ def read_edition(result: str, name: str, grounds: list[Ground]) -> Edition | Non
     if storage.stat(path := _path(result, name)) is None:
         return None
     table: pa.Table = read_table(path)
-    aliases, now, birds = read_aliases(result), {at.id: at for at in grounds}, dots_of(table)
+    aliases, now = read_aliases(result), {at.id: at for at in grounds}
+    best = {other: at for at in grounds for other in at.copies}
     images = []
     for image_id, image, place in json.loads(table.schema.metadata[b"images"]):
-        if ground := now.get(aliases.get(image_id, image_id)):
+        image_id = aliases.get(image_id, image_id)
+        if ground := now.get(image_id):
             then = place and Place.of(place[0], place[1], ground.width, ground.height)
             images.append(replace(ground, name=image, place=then))
+        elif ground := best.get(image_id):
+            copy = ground.as_copy(ground.copies[image_id])
+            matrix = place and np.reshape(place[1], (3, 3)) @ np.diag([*copy.to_stored, 1])
+            then = place and Place.of(place[0], matrix, ground.width, ground.height)
+            images.append(replace(copy, name=image, place=then))
+    birds = dots_of(as_counted(table, {image.name: image.to_stored for image in images}))
     return Edition(name, {image.id: birds[image.name] for image in images}, images)
 
 

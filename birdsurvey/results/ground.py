@@ -5,11 +5,10 @@ A review needs both. They cannot be worked out again without placing a flight an
 
 import collections
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import shapely
 
@@ -30,9 +29,16 @@ _SCHEMA = pa.schema(
         ("areas_wkb", pa.list_(pa.binary())),
         ("crs", pa.string()),
         ("homography", pa.list_(pa.float64())),
-        ("stored_size", pa.list_(pa.int64())),
+        ("to_stored", pa.list_(pa.float64())),
     ]
 )
+
+
+class Copy(NamedTuple):
+    """A file that shows the same picture as a counted image."""
+
+    name: str
+    size_px: tuple[int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,19 +57,23 @@ class Ground:
     place: Place | None = None
     areas: dict[int, Any] = field(default_factory=dict)
     """The user's polygons, by `area_index`."""
-    stored_size: tuple[int, int] | None = None
-    """The file's width and height, where they differ because its pixels were made square."""
-    copies: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """The width and height of each copy that is not counted, by its id."""
+    to_stored: tuple[float, float] = (1, 1)
+    """The factors from these pixels to the file's own. They differ where those are not square."""
+    copies: dict[str, Copy] = field(default_factory=dict)
+    """By their ids."""
+
+    def as_copy(self, copy: Copy) -> "Ground":
+        """The same ground, for points that were put on a copy."""
+        to_copy = copy.size_px[0] / self.width, copy.size_px[1] / self.height
+        return replace(self, name=copy.name, place=None, to_stored=to_copy, copies={})
 
     @property
-    def to_stored(self) -> Any:
-        """The factors from x and y to the file's own pixels, which other programs show."""
-        return np.divide(self.stored_size or (self.width, self.height), (self.width, self.height))
+    def file_size_px(self) -> tuple[int, int]:
+        return round(self.width * self.to_stored[0]), round(self.height * self.to_stored[1])
 
     @property
     def owner(self) -> Owner:
-        return Owner(self.id, self.name, self.group, self.place)
+        return Owner(self.id, self.name, self.group, self.place, self.to_stored)
 
     @cached_property
     def in_areas(self) -> Any:
@@ -95,11 +105,19 @@ def write_ground(
                     "areas_wkb": shapely.to_wkb(found[1]).tolist() if found else [],
                     "crs": image.place and image.place.crs,
                     "homography": image.place and image.place.matrix,
-                    "stored_size": image.stored_size,
+                    "to_stored": image.stored_size and image.to_stored,
                 }
             )
     write_table(storage.join(result, GROUND), pa.Table.from_pylist(rows, _SCHEMA))
     return shapes
+
+
+def resampled(result: str) -> dict[str, list[float]]:
+    """By name, `to_stored` of each image whose pixels were made square."""
+    table = read_table(storage.join(result, GROUND), ["image", "to_stored"])
+    if "to_stored" not in table.column_names:
+        return {}
+    return {row["image"]: row["to_stored"] for row in table.drop_null().to_pylist()}
 
 
 def read_ground(result: str) -> list[Ground]:
@@ -107,14 +125,18 @@ def read_ground(result: str) -> list[Ground]:
     facts = ["image", "group", "source", "version", "width", "height"]
     facts += ["image_id", "stands_in"]
     images = read_table(storage.join(result, "images.parquet"), facts).to_pylist()
-    copies: dict[str, dict[str, tuple[int, int]]] = collections.defaultdict(dict)
+    copies: dict[str, dict[str, Copy]] = collections.defaultdict(dict)
     for image in images:
         if best := image.pop("stands_in", None):
-            copies[best][image["image_id"]] = image["width"], image["height"]
+            copies[best][image["image_id"]] = Copy(
+                image["image"], (image["width"], image["height"])
+            )
     by_name = {image["image"]: image for image in images}
     grounds = []
     for row in read_table(storage.join(result, GROUND)).to_pylist():
         image = by_name[row["image"]]
+        across, down = image["to_stored"] = tuple(row.get("to_stored") or (1, 1))
+        image |= {"width": round(image["width"] / across), "height": round(image["height"] / down)}
         place = None
         if row["crs"]:
             place = Place.of(row["crs"], row["homography"], image["width"], image["height"])
@@ -122,7 +144,7 @@ def read_ground(result: str) -> list[Ground]:
         seen = shapely.from_wkb(row["seen_wkb"])
         image["name"] = image.pop("image")
         image["id"] = image.pop("image_id", None) or provisional_id(image["name"], image["version"])
-        image |= {"stored_size": row.get("stored_size"), "copies": copies[image["name"]]}
+        image["copies"] = copies[image["name"]]
         grounds.append(
             Ground(**image, orientation=row["orientation"], seen=seen, place=place, areas=areas)
         )

@@ -20,7 +20,7 @@ from birdsurvey.geometry import Floats, Records
 from birdsurvey.imagery.grouping.occasions import in_threads
 from birdsurvey.results import tables
 from birdsurvey.results.areas import with_counts
-from birdsurvey.results.birds import BIRDS, MODEL_BIRDS, dots_of, rows_of
+from birdsurvey.results.birds import BIRDS, MODEL_BIRDS, as_counted, dots_of, rows_of
 from birdsurvey.results.density import write_density
 from birdsurvey.results.geoparquet import read_table, with_columns, write_table
 from birdsurvey.results.ground import Ground
@@ -56,7 +56,7 @@ def revise(
     was_changed = set(
         images.filter(pc.field("count") != pc.field("model_count"))["image"].to_pylist()
     )
-    birds, changes = dots_of(model), []
+    birds, changes = dots_of(as_counted(model, {at.name: at.to_stored for at in grounds})), []
     for ground in grounds:
         if ground.id in edits or ground.name in was_changed:
             own = birds[ground.name]

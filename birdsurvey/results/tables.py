@@ -49,7 +49,7 @@ BIRDS = geo_schema(
     ],
     "Point",
 )
-_FROM_IMAGE = "group source version width height gsd_m placed_by place_error_m taken_at"
+_FROM_IMAGE = "group source version gsd_m placed_by place_error_m taken_at"
 _FROM_IMAGE += " time_source camera stands_in"
 
 
@@ -76,6 +76,7 @@ class Owner(NamedTuple):
     name: str
     group: str
     place: Place | None
+    to_stored: tuple[float, float]
 
 
 def image_table(rows: Sequence[ImageRow], ids: Mapping[str, str]) -> pa.Table:
@@ -84,14 +85,21 @@ def image_table(rows: Sequence[ImageRow], ids: Mapping[str, str]) -> pa.Table:
         columns[name] = [getattr(row, name) for row in rows]
     for name in _FROM_IMAGE.split():
         columns[name] = [getattr(row.image, name, None) for row in rows]
+    sizes = [getattr(row.image, "file_size_px", (None, None)) for row in rows]
+    columns |= {"width": [size[0] for size in sizes], "height": [size[1] for size in sizes]}
     columns |= {"model_count": columns["count"], "image_id": list(map(ids.get, columns["image"]))}
     return geo_table(IMAGES, columns, [getattr(row.image, "footprint", None) for row in rows])
 
 
 def bird_table(birds: Sequence[tuple[Owner, Records]], source: str) -> pa.Table:
+    """The records are in the pixels that were counted, and the rows in the file's own."""
     points = [_lonlat(image, at["x"][:, None], at["y"][:, None]) for image, at in birds]
     sources = pa.repeat(source, sum(map(len, points)))
-    return _table(BIRDS, birds, encoded_corners(np.concatenate(points)), source=sources)
+    in_file = {
+        axis: np.concatenate([at[axis].astype(float) * image.to_stored[n] for image, at in birds])
+        for n, axis in enumerate("xy")
+    }
+    return _table(BIRDS, birds, encoded_corners(np.concatenate(points)), source=sources, **in_file)
 
 
 def cell_table(tallies: Sequence[tuple[Owner, Tally]]) -> pa.Table:

@@ -1,5 +1,7 @@
 """`plots.parquet`: every plot that a person has checked, in any round."""
 
+import json
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
@@ -16,6 +18,7 @@ from birdsurvey.results.aliases import provisional_id, read_aliases
 from birdsurvey.results.geoparquet import geo_schema, geo_table, read_table, write_table
 
 PLOTS = "plots.parquet"
+_TRAINED_ON = "trained_on"
 
 
 @dataclass(slots=True)
@@ -55,6 +58,11 @@ class Answer:
     """What the user, or a later release, has added to the table."""
 
     @property
+    def key(self) -> str:
+        """A plot that is answered again gets a new one."""
+        return f"{self.plot} {self.checked_at.timestamp():.6f}"
+
+    @property
     def window(self) -> Window:
         return Window(self.x, self.y, self.width, self.height)
 
@@ -87,7 +95,7 @@ def read_answers(result: str) -> list[Answer]:
         for row in rows:
             image_id = row.get("image_id") or provisional_id(row["image"], row["version"])
             row["image_id"] = aliases.get(image_id, image_id)
-        return [
+        answers = [
             Answer(*map(row.pop, _NAMES), shapely.from_wkb(row.pop("geometry")), row)  # type: ignore[call-arg]
             for row in rows
         ]
@@ -96,9 +104,26 @@ def read_answers(result: str) -> list[Answer]:
             f"{path}: this file is not as birdsurvey writes it. Restore it from a copy, or move "
             "it away to start a new review."
         ) from error
+    _flag_trained_on(result, answers)
+    return answers
+
+
+def note_trained_on(result: str, keys: Sequence[str]) -> None:
+    """This needs no hold on the result, which a review may have for hours."""
+    path = storage.join(result, _TRAINED_ON, f"{secrets.token_hex(8)}.json")
+    storage.write(path, json.dumps(keys).encode())
+
+
+def _flag_trained_on(result: str, answers: Sequence[Answer]) -> None:
+    notes = [at.path for at in storage.list_files(storage.join(result, _TRAINED_ON))]
+    used = {key for at in notes if at.endswith(".json") for key in json.loads(storage.read(at))}
+    for answer in answers if used else ():
+        answer.used_for_training |= answer.key in used
 
 
 def write_answers(result: str, answers: Sequence[Answer]) -> None:
+    """The caller holds the result."""
+    _flag_trained_on(result, answers)
     columns = {name: [getattr(answer, name) for answer in answers] for name in _NAMES}
     others = {
         name: pa.array([answer.later_columns.get(name) for answer in answers])

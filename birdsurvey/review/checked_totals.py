@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from birdsurvey import storage
 from birdsurvey.results.estimates import Estimate
@@ -15,6 +15,7 @@ from birdsurvey.review.session import Review
 
 ESTIMATES = "estimates.json"
 _SAME_GROUND = 0.01
+_SAMPLE = "sampled_birds"
 
 
 def checked_totals(review: Review, fresh: Mapping[Name, Estimate]) -> dict[Name, Estimate]:
@@ -33,19 +34,37 @@ def checked_totals(review: Review, fresh: Mapping[Name, Estimate]) -> dict[Name,
             outlines = sorted(shape.wkb for shape in whole.values())
             key += "-" + hashlib.sha256(b"".join(outlines)).hexdigest()[:8]
         if name in fresh:
-            stored[key] = fresh[name]
+            sample = {_SAMPLE: review.sampled_birds(name, review.round.number)}
+            stored[key] = {**fresh[name], **sample}
             if whole and (sampled := review.estimate_by_sample(name)):
-                stored[plain] = sampled
+                stored[plain] = {**sampled, **sample}
         elif plain not in stored and any("pixels" in total for total in stored.values()):
             older = stored.get(scopes.outline(review.counted, shapes), {})
             pixels = scopes.pixels(review.counted, shapes)
             if math.isclose(older.get("pixels", -1), pixels, rel_tol=_SAME_GROUND):
                 stored[plain] = {field: older[field] for field in older if field != "pixels"}
         if total := stored.get(key) or stored.get(plain):
-            totals[name] = review.at_least_marked(name, total)
+            totals[name] = review.at_least_marked(name, _corrected(review, name, total))
     if stored or storage.stat(storage.join(review.result, ESTIMATES)):
         _write(review.result, stored)
     return totals
+
+
+def _corrected(review: Review, name: Name, stored: Mapping[str, Any]) -> Estimate:
+    """A stored total, after what has since been corrected in the plots that it rests on.
+
+    Its round cannot be drawn again. A changed bird stands for itself at least, and for all those
+    that its plot stood for at most, so each end of the interval moves by the more cautious.
+    """
+    total: Any = {field: value for field, value in stored.items() if field != _SAMPLE}
+    if total["round"] != review.round.number and review.corrections:
+        then = stored.get(_SAMPLE) or review.sampled_birds(name, total["round"], corrected=False)
+        now = review.sampled_birds(name, total["round"])
+        gains = now[0] - then[0], round(now[1] - then[1], 1)
+        total["estimate"] = max(round(total["estimate"] + gains[1], 1), 0)
+        total["low"] = max(total["low"] + math.floor(min(gains)), 0)
+        total["high"] = max(total["high"] + math.ceil(max(gains)), 0)
+    return cast(Estimate, total)
 
 
 def carry_over(result: str, aliases: Mapping[str, str]) -> None:

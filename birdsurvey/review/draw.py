@@ -18,7 +18,7 @@ from birdsurvey import storage
 from birdsurvey.detection.scene import CELL_PX
 from birdsurvey.geometry import Indices, Records
 from birdsurvey.results.aliases import is_provisional
-from birdsurvey.results.birds import model_birds_path
+from birdsurvey.results.birds import model_birds_path, read_as_counted
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.ground import Ground, read_ground
 from birdsurvey.review.answers import Answer
@@ -27,6 +27,8 @@ from birdsurvey.statistics.estimator import draw_keys
 
 WITHOUT_DOTS = 0.15
 """The share of plots that come without the model's dots."""
+_OF_CELLS = ["image", "x", "y", "width", "height", "count_dam", "count_accnn"]
+_OF_BIRDS = ["image", "x", "y", "size_px"]
 
 
 class Counted:
@@ -36,10 +38,8 @@ class Counted:
         # In an order that no renaming changes.
         self.grounds = sorted(read_ground(result), key=lambda ground: describe_ground(ground)[0])
         self.position = {ground.id: index for index, ground in enumerate(self.grounds)}
-        cells = self._columns(
-            storage.join(result, "cells.parquet"), "x y width height count_dam count_accnn"
-        )
-        birds = self._columns(model_birds_path(result), "x y size_px")
+        cells = self._columns(read_table(storage.join(result, "cells.parquet"), _OF_CELLS))
+        birds = self._columns(read_as_counted(model_birds_path(result), _OF_BIRDS))
         keys = place_keys(birds["image"], birds["x"], birds["y"])
         order = np.argsort(keys, kind="stable")
         self.evidence = Evidence.of(cells, {name: each[order] for name, each in birds.items()})
@@ -53,10 +53,9 @@ class Counted:
         """The part of a plot whose birds are counted."""
         return self.grounds[plot["image"]].seen.intersection(boxes(plot))
 
-    def _columns(self, path: str, names: str) -> dict[str, Any]:
-        rows = read_table(path, ["image", *names.split()])
+    def _columns(self, rows: pa.Table) -> dict[str, Any]:
         image = pc.index_in(rows["image"], pa.array([at.name for at in self.grounds], "string"))
-        return {"image": image.to_numpy(), **{n: rows[n].to_numpy() for n in names.split()}}
+        return {"image": image.to_numpy(), **{n: rows[n].to_numpy() for n in rows.column_names[1:]}}
 
 
 class Round:

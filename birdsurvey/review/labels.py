@@ -1,6 +1,7 @@
 """A review's plots as labels to train on."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,9 +16,11 @@ from birdsurvey.results.corrections import read_corrections
 from birdsurvey.results.ground import read_ground
 from birdsurvey.results.record import RECORD
 from birdsurvey.results.survey import open_survey
-from birdsurvey.review.answers import read_answers, write_answers
+from birdsurvey.review.answers import note_trained_on, read_answers, write_answers
 from birdsurvey.review.marks import Marks
+from birdsurvey.review.publish import holding
 from birdsurvey.review.sources import Sources
+from birdsurvey.storage.claim import BusyError
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class CheckedPlot:
     """x, y and size, in the image's pixels. The size is the model's, or NaN if it saw no birds."""
     ground: Any
     """The part of the window that was checked, or None for all of it."""
+    answer: str
+    """The key of its answer."""
 
 
 def is_result(path: storage.PathLike) -> bool:
@@ -54,7 +59,8 @@ def checked_plots(result: storage.PathLike, moved_to: str | None = None) -> list
             marks = np.column_stack([xy, np.full(len(xy), answer.bird_px or np.nan)])
             checked = shapely.from_wkb(answer.ground_wkb)
             part = None if checked.area >= answer.width * answer.height else checked
-            plots.append(CheckedPlot(answer.plot, images[ground.name], answer.window, marks, part))
+            image = images[ground.name]
+            plots.append(CheckedPlot(answer.plot, image, answer.window, marks, part, answer.key))
     if not plots:
         raise UsageError(
             f"{survey.path}: no plot has been checked, so there is nothing to learn from. "
@@ -65,8 +71,7 @@ def checked_plots(result: storage.PathLike, moved_to: str | None = None) -> list
 
 def mark_used(result: storage.PathLike, plots: Sequence[CheckedPlot]) -> None:
     """Record that a model has learnt from these plots."""
-    path, used = storage.absolute(result), {plot.id for plot in plots}
-    answers = read_answers(path)
-    for answer in answers:
-        answer.used_for_training |= answer.plot in used
-    write_answers(path, answers)
+    note_trained_on(storage.absolute(result), [plot.answer for plot in plots])
+    # A review that is under way puts the note into the table with its next answer.
+    with suppress(BusyError), holding(result) as (survey, _):
+        write_answers(survey.path, read_answers(survey.path))

@@ -102,8 +102,9 @@ class Marks:
             if (ground := self.grounds.get(image) or self._best_copy.get(image)) is None:
                 continue
             if ground.id != image:
-                scale = np.divide((ground.width, ground.height), ground.copies[image])
-                edit = _moved(edit, partial(warp, np.diag([*scale, 1])), ground.copies[image])
+                size_px = ground.copies[image].size_px
+                scale = np.divide((ground.width, ground.height), size_px)
+                edit = _moved(edit, partial(warp, np.diag([*scale, 1])), size_px)
             yield ground.id, edit
             others, footprints = self._placed.get(ground.group, ((), None))
             if ground.place and footprints and not (stray := _off(edit, ground.seen)).is_void:

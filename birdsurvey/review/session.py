@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import shapely
 
-from birdsurvey import storage
 from birdsurvey.decision.edits import dots, edited, xy_of
 from birdsurvey.errors import UsageError
 from birdsurvey.geometry import Floats, Indices
@@ -15,7 +14,7 @@ from birdsurvey.results.corrections import read_corrections
 from birdsurvey.results.estimates import SAMPLING_ERROR, Estimate
 from birdsurvey.results.record import Model
 from birdsurvey.review import scopes
-from birdsurvey.review.answers import PLOTS, Answer, read_answers, write_answers
+from birdsurvey.review.answers import Answer, read_answers, write_answers
 from birdsurvey.review.draw import Counted, Round, boxes
 from birdsurvey.review.frame import STRATA
 from birdsurvey.review.marks import Marks
@@ -29,7 +28,6 @@ class Review:
     def __init__(self, result: str, model: Model, seed: int | None = None) -> None:
         self.result, self.model = result, model
         self.counted = Counted(result)
-        self._version = self._stored_version()
         self.answers = read_answers(result)
         self.corrections = read_corrections(result)
         self.marks = Marks(self.counted.grounds, self.answers, self.corrections)
@@ -152,6 +150,20 @@ class Review:
         high = max(total["high"], marked + (total["high"] > total["low"]))
         return total | {"low": marked, "estimate": max(total["estimate"], marked), "high": high}
 
+    def sampled_birds(self, name: Name, number: int, corrected: bool = True) -> tuple[int, float]:
+        """The birds in a scope's plots up to a round, and the birds that those stand for."""
+        shapes, birds, weighted = self.shapes[name], 0, 0.0
+        for answer in self.answers:
+            if (
+                answer.round <= number
+                and (at := self.counted.position.get(answer.image_id)) in shapes
+            ):
+                marks = self._marks_of(answer) if corrected else answer.xy
+                found = 0 if answer.count is None else scopes.marks_in(marks, shapes[at])
+                birds += found
+                weighted += found / (answer.probability if answer.round == number else 1)
+        return birds, weighted
+
     def whole_in(self, name: Name) -> Shapes:
         """The ground that corrections count whole, on the images where it touches a scope."""
         shapes = self.shapes[name]
@@ -257,12 +269,6 @@ class Review:
 
     def _save(self, checked: dict[int, Answer]) -> None:
         """Nothing counts as checked until it is stored."""
-        if self._stored_version() != self._version:  # training has marked the plots that it used
-            used = {
-                (a.plot, a.checked_at) for a in read_answers(self.result) if a.used_for_training
-            }
-            for answer in self.answers:
-                answer.used_for_training = (answer.plot, answer.checked_at) in used
         plots = np.array(list(checked))
         thresholds = self._thresholds(plots, checked)
         chances = estimator.probabilities(self.round.plots["weight"][plots], thresholds)
@@ -270,9 +276,5 @@ class Review:
             answer.probability = chance
         answers = [a for a in self.answers if a.round != self.round.number] + [*checked.values()]
         write_answers(self.result, answers)
-        self.answers, self.checked, self._version = answers, checked, self._stored_version()
+        self.answers, self.checked = answers, checked
         self.marks = self.marks.with_answers(answers)
-
-    def _stored_version(self) -> str | None:
-        entry = storage.stat(storage.join(self.result, PLOTS))
-        return entry.version if entry else None

@@ -16,6 +16,7 @@ from birdsurvey.results.aliases import add_aliases, provisional_id
 from birdsurvey.results.birds import model_birds_path, read_birds
 from birdsurvey.results.folder import DifferentSurveyError
 from birdsurvey.results.geoparquet import read_table
+from birdsurvey.results.ground import resampled
 from birdsurvey.results.record import Record
 from birdsurvey.results.tables import ImageRow
 from birdsurvey.review.answers import read_answers
@@ -47,7 +48,11 @@ class Earlier:
         return self.record.status == "complete" and before == now
 
     def sizes(self) -> set[tuple[int, int]]:
-        return {(row["width"], row["height"]) for row in self._rows}
+        """Those of the images that were counted in their files' own pixels."""
+        with suppress(storage.MissingError):
+            squared = resampled(self._result)
+            return {(at["width"], at["height"]) for at in self._rows if at["image"] not in squared}
+        return set()
 
     def identify(
         self, images: Sequence[Image], spread: Spread
@@ -93,11 +98,11 @@ class Earlier:
     def check_images(
         self, files: Sequence[ImageFile], images: Sequence[Image], ids: Mapping[str, str]
     ) -> None:
-        """Refuse to replace a count of images that are not all among these."""
+        """Refuse to replace a count of images that are not all among these. A spare copy may go."""
         listed = {(file.source, file.version) for file in files}
         contents, alike = set(map(content_of, ids.values())), _by_size(images)
         for row in self._rows:
-            if (row["source"], row["version"]) in listed:
+            if (row["source"], row["version"]) in listed or row.get("stands_in"):
                 continue
             if not (content_of(row["image_id"]) in contents if row["image_id"] else alike(row)):
                 raise self._different(f"other images, such as {row['image']}")
@@ -121,6 +126,7 @@ class Earlier:
                 if not same:  # Files with no compression have one size, whatever they show.
                     with suppress(storage.MissingError):
                         peaks = xy_of(Candidates.read(candidates(image)).found.findings.peaks)
+                        peaks *= image.to_stored
                         found = matched(birds[row["image"]], peaks, _SAME_BIRD_PX) >= 0
                         same = found.sum() >= _SAME_BIRDS * len(found)
                 if same:
@@ -160,7 +166,7 @@ def _by_size(images: Sequence[Image]) -> Callable[[Row], list[Image]]:
     found = collections.defaultdict(list)
     for image in images:
         for mark in {image.version.split()[0], str(image.file.size)}:
-            found[image.width, image.height, mark].append(image)
+            found[*image.file_size_px, mark].append(image)
 
     def alike(row: Row) -> list[Image]:
         version = row["version"].split()[0]

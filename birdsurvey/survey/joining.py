@@ -138,10 +138,14 @@ class Joiner:
                 if found.seen.is_empty and image.all_may_be_masked:
                     joined.rows.append(ImageRow(image, "unusable", "it is all blank or masked"))
                     continue
-                whole = tally(found.findings, self.card, bundle.exemplars, image.gsd_m, threshold)
+                # The user's word on the birds' size overrides what the size of a pixel allows.
+                gsd_m = None if self.settings.bird_size else image.gsd_m
+                whole = tally(found.findings, self.card, bundle.exemplars, gsd_m, threshold)
                 xy = xy_of(whole.birds)
                 rasters.append(threads.submit(write_density, self.result, image, xy))
-                owner = tables.Owner(source.id, image.name, image.group, image.place)
+                owner = tables.Owner(
+                    source.id, image.name, image.group, image.place, image.to_stored
+                )
                 tallies.append((owner, whole))
                 birds.append((owner, whole.birds))
                 joined.rows.append(self._row(image, whole, xy, found.seen))

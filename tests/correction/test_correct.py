@@ -7,7 +7,6 @@ import shutil
 import geopandas
 import numpy as np
 import pandas
-import PIL.Image
 import pytest
 import rasterio
 import shapely
@@ -19,7 +18,17 @@ from birdsurvey.results.summary import summary
 from tests.correction.editing import adds_up, exported, in_qgis, on_map, save_points, spots
 from tests.doubles import UTM, DotCounter, count_dots, dotted
 from tests.imagery.fixtures import ground, save_photo, with_birds
-from tests.review.reviewing import HEIGHT, LEFT, WIDTH, check, inside, opened, recount, save_areas
+from tests.review.reviewing import (
+    HEIGHT,
+    LEFT,
+    WIDTH,
+    check,
+    colony,
+    inside,
+    opened,
+    recount,
+    save_areas,
+)
 
 NEW = [(10.25, 10.25), (1450.25, 1050.25)]
 
@@ -175,6 +184,21 @@ def test_an_edit_in_a_checked_plot_changes_the_checked_total(out, model, tmp_pat
     survey = adds_up(out)
     assert survey.total == survey.record.estimate["low"] == survey.record.estimate["high"] == 298
     assert "298 birds, counted in full" in summary(survey)
+
+
+def test_a_checked_total_of_an_earlier_round_follows_corrections_in_its_plots(tmp_path):
+    truth, out = colony(tmp_path / "in"), tmp_path / "out"
+    recount(tmp_path)
+    before = check(opened(out), truth, 35).record.estimate
+    plot = recount(tmp_path, "other").plots.query("count > 3 and probability < 0.9").iloc[0]
+    gone = [(mark["x"], mark["y"]) for mark in plot["marks"][:3]]
+    done = birdsurvey.correct(out, in_qgis(exported(out, tmp_path / "a.gpkg"), remove=gone))
+    after = done.survey.record.estimate
+    assert after["round"] == before["round"]
+    assert after["estimate"] == pytest.approx(before["estimate"] - 3 / plot["probability"], abs=0.2)
+    assert (after["low"] < before["low"] - 3, after["high"]) == (True, before["high"] - 3)
+    assert recount(tmp_path, "other").record.estimate == after
+    assert birdsurvey.undo(out, 1).survey.record.estimate == before
 
 
 def test_a_review_shows_the_corrected_birds_and_keeps_its_sample(out, model, tmp_path):
@@ -349,24 +373,3 @@ def test_a_kill_at_any_write_loses_no_mark_and_leaves_no_half(folder, tmp_path, 
     for late in range(1, 30, 3):
         dies_at(late, lambda late=late: count_dots(f"{folder}/in", out, target=f"birds {late}"))
     assert spots(adds_up(count_dots(f"{folder}/in", out).path).path) == model[step:]
-
-
-def test_marks_pass_to_a_better_copy_of_their_photo(tmp_path):
-    picture = ground(640, 480)
-    save_photo(tmp_path / "in/small.png", np.array(PIL.Image.fromarray(picture).reduce(2)))
-    out = recount(tmp_path).path
-    birdsurvey.correct(out, save_points(tmp_path / "a.csv", [(100, 50)], "small.png"))
-    save_photo(tmp_path / "in/original.png", picture)
-    assert count_dots(tmp_path / "in", out).record.marked.left_out == 0
-    assert spots(out) == spots(out, "original.png") == [(200, 100)]
-
-
-def test_dotdotgoose_has_the_files_own_pixels_where_those_are_not_square(tmp_path):
-    place = {"crs": "EPSG:4326", "transform": rasterio.Affine(4e-7, 0, 15, 0, -4e-7, 60)}
-    dotted(tmp_path / "in/a.tif", birds=0, **place)
-    out = recount(tmp_path).path
-    birdsurvey.correct(out, save_points(tmp_path / "a.csv", [(100, 300)], "a.tif"))
-    (point,) = birdsurvey.open_survey(out).birds.geometry
-    assert point.coords[0] == pytest.approx(place["transform"] @ (100, 300), abs=1e-8, rel=0)
-    points = json.loads(exported(out, tmp_path / "a.pnt").read_text())["points"]
-    assert (points["a.tif"]["birds"], spots(out)) == ([{"x": 100, "y": 300}], [(100, 600)])

@@ -11,8 +11,10 @@ from birdsurvey import storage
 from birdsurvey.errors import StorageError, UsageError
 from birdsurvey.imagery import Reader
 from birdsurvey.results.summary import summary
+from birdsurvey.results.survey import open_survey
 from birdsurvey.review import session
 from birdsurvey.review.labels import checked_plots, mark_used
+from birdsurvey.review.publish import holding
 from birdsurvey.review.scopes import SURVEY, Name
 from tests.correction.editing import adds_up
 from tests.review.reviewing import (
@@ -214,8 +216,13 @@ def test_checked_plots_become_labels(folder):
         expected = inside(shapely.box(at.x, at.y, at.x + at.width, at.y + at.height), truth)
         assert plot.marks.tolist() == [[x, y, 8] for x, y in expected]
         assert Reader(plot.image).read(at)[0].shape == (at.height, at.width, 3)
-    mark_used(review.result, plots[:3])
-    # A review that was open meanwhile does not undo that.
+    mark_used(review.result, plots[:1])
+    assert list(open_survey(review.result).plots["used_for_training"]) == [True] + [False] * 4
+    # While a review is open, training leaves its table alone, and the review takes the note in.
+    with holding(review.result):
+        table = storage.read(f"{review.result}/plots.parquet")
+        mark_used(review.result, plots[1:3])
+        assert storage.read(f"{review.result}/plots.parquet") == table
     assert list(check(review, truth, 1).plots["used_for_training"]) == [True] * 3 + [False] * 3
 
 

@@ -29,7 +29,7 @@ _MOST_DIRECTORIES, _MOST_DEPTH = 4096, 4
 
 
 def image_id(image: Image) -> str:
-    width, height = image.stored_size or (image.width, image.height)
+    width, height = image.file_size_px
     facts = f"{content_digest(image.source)} {width} {height} {image.orientation}"
     return hashlib.sha256(facts.encode()).hexdigest()[:20]
 

@@ -42,7 +42,7 @@ class Reader:
             raise ImageError(image.fault)
         self.image = image
         self._picture: Rgb | None = None
-        self._size = image.stored_size or (image.width, image.height)
+        self._size = image.file_size_px
         self._lock = threading.Lock()
         self._chunks = None
         if image.encoding:

@@ -12,7 +12,6 @@ from birdsurvey.imagery.io.colours import Mask, Rgb
 from birdsurvey.imagery.place import Place
 
 _NEARLY_SQUARE, _MOST_LENGTH = 1.15, 12
-_SQUARED = "its pixels are not square on the ground, so x and y are those of square ones"
 
 
 def squared(image: Image) -> Image:
@@ -27,8 +26,7 @@ def squared(image: Image) -> Image:
     width, height = round(image.width * max(ratio, 1)), round(image.height / min(ratio, 1))
     matrix = image.place.homography @ np.diag([image.width / width, image.height / height, 1])
     place = Place.of(image.place.crs, matrix, width, height)
-    size, remark = (image.width, image.height), image.remark or _SQUARED
-    return replace(image, width=width, height=height, place=place, stored_size=size, remark=remark)
+    return replace(image, width=width, height=height, place=place, stored_size=image.file_size_px)
 
 
 def read_squared(

@@ -27,11 +27,9 @@ def write_pnt(path: Path, survey: Survey) -> list[str]:
     )
     birds, points = dots_of(table), {}
     for ground in read_ground(survey.path):
-        to_shown = upright_to_dotdotgoose(
-            ground.name, ground.orientation, ground.width, ground.height
-        )
+        to_shown = upright_to_dotdotgoose(ground.name, ground.orientation, *ground.file_size_px)
         own = birds[ground.name]
-        xy = project(to_shown, xy_of(own) * ground.to_stored).round(2)
+        xy = project(to_shown, xy_of(own)).round(2)
         names = np.array([label or target for label in own["label"]], object)
         points[ground.name] = {
             name: [{"x": x, "y": y} for x, y in xy[names == name].tolist()] for name in classes
