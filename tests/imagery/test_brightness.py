@@ -38,14 +38,19 @@ def spotted(values, share, level, side=1):
     return np.where(spots[..., None], level, values).astype(values.dtype)
 
 
-def rimmed(values, level):
-    return np.pad(values, ((0, 0), (0, 256), (0, 0)), constant_values=level)
+def rimmed(values, level, width=256):
+    return np.pad(values, ((0, 0), (0, width), (0, 0)), constant_values=level)
 
 
 FAULTS = {
     "hot pixels": lambda at: spotted((at * 16.06).astype("u2"), 0.002, 4200),
     "dead pixels": lambda at: spotted((at * 9.0 + 5000).astype("u2"), 0.009, 0),
     "glint": lambda at: spotted((at / 400).astype("f4"), 0.002, 3.5),
+    "glint in twos": lambda at: spotted((at / 400).astype("f4"), 0.008, 3.5, side=2),
+    "glint in patches": lambda at: spotted((at * 16.0).astype("u2"), 0.005, 65535, side=8),
+    "dead patches": lambda at: spotted((at * 9.0 + 5000).astype("u2"), 0.005, 0, side=3),
+    "offset within 12 bits": lambda at: (at * 10.0 + 1300).astype("u2"),
+    "thin rim": lambda at: rimmed((at * 16.0).astype("u2"), 65535, 12),
     "faint": lambda at: (at * 0.02 / 255).astype("f4"),
     "bright": lambda at: at * 2.5 / 255,
     "reflectance": lambda at: (at * 11.0).astype("u2"),
@@ -71,7 +76,7 @@ def test_each_fault_leaves_the_picture_as_it_was(tmp_path, fault):
 
     gain, misfit = likeness(rgb)
     assert 0.8 < gain < 1.25
-    assert misfit < 2
+    assert misfit < (8 if fault == "glint in patches" else 2)  # Those hide whole birds.
     assert valid.sum() == 600 * 400 if "rim" in fault else valid is None
 
 
@@ -166,6 +171,35 @@ def test_what_lies_under_a_mask_is_not_judged(tmp_path, gain):
     assert 0.8 < likeness(pixels_of(path)[0])[0] < 1.25
 
 
+def test_hot_pixels_with_the_value_of_the_rim_are_not_taken_for_white_birds(tmp_path):
+    values = rimmed(spotted((SCENE * 16.0).astype("u2"), 0.002, 65535), 65535)
+
+    rgb, _ = pixels_of(save_raster(tmp_path / "a.tif", values, **utm()))
+
+    assert likeness(rgb)[1] < 2
+
+
+def test_patches_are_painted_alike_in_every_window(tmp_path):
+    values = spotted((SCENE * 16.0).astype("u2"), 0.006, 65535, side=15)
+    with Reader(described(save_raster(tmp_path / "a.tif", values, **utm()))) as reader:
+        whole = reader.read()[0]
+        assert whole[values == 65535].max() < 250
+        for window in Window(0, 0, 600, 400).cut(70, 70):
+            np.testing.assert_array_equal(reader.read(window)[0], whole[part(window)])
+
+
+@pytest.mark.parametrize(("bands", "blur"), [(1, 0.01), (1, 1), (3, 1)])
+def test_birds_far_brighter_than_all_the_ground_are_not_painted_over(tmp_path, bands, blur):
+    warm = np.zeros((400, 600), "f4")
+    for x in range(50, 600, 100):
+        cv2.circle(warm, (x, 200), 4, 2500, -1)
+    values = SCENE[..., :bands] + cv2.GaussianBlur(warm, (0, 0), blur)[..., None] + 27_800
+
+    rgb, _ = pixels_of(save_raster(tmp_path / "a.tif", values.astype("u2"), **utm()))
+
+    assert (rgb[200, 50::100] == 255).all()
+
+
 def test_the_black_around_warm_birds_is_ground(tmp_path):
     night = with_birds(np.zeros_like(SCENE), 30)[0][..., 1]
 
@@ -190,7 +224,9 @@ def test_a_file_for_each_band_is_one_mosaic_in_colour(tmp_path, name):
     layout = arranged(tmp_path)
 
     (mosaic,) = [image for image in layout.images if not image.unusable]
-    np.testing.assert_array_equal(Reader(mosaic).read()[0], SCENE)
+    gain, misfit = likeness(Reader(mosaic).read()[0])
+    assert 0.8 < gain < 1.25
+    assert misfit < 1
     assert (len(layout.groups), layout.total_kind) == (1, "birds")
 
 

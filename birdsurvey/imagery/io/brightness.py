@@ -20,7 +20,6 @@ _GAP = 0.5
 """Values that lie beyond an empty stretch of this share of the range are outliers."""
 _USUAL_WHITES = (1, 255, 1023, 4095, 10_000, 16_383, 65_535)
 _MOST_GAIN_IN_8_BITS = 6
-_SPECK = 48
 
 
 class Stretch(NamedTuple):
@@ -88,9 +87,9 @@ class Levels:
         if eight_bit:
             return _for_8_bits(self.quantiles[0], self.quantiles[-1])
         low, high = self.span
-        # A picture that fills one of the usual ranges well is left as it was exposed.
+        # A picture that fills one of the usual ranges is left as it was exposed.
         for white in _USUAL_WHITES:
-            if -0.05 <= low / white <= 0.35 and 0.75 <= high / white <= 1.05:
+            if -0.05 <= low / white <= 0.1 and 0.9 <= high / white <= 1.05:
                 return Stretch(0, white)
         if high == low:
             return Stretch(low - (abs(low) or 1), high + (abs(low) or 1))
@@ -104,38 +103,6 @@ def photo_stretch(rgb: Pixels) -> Stretch:
     if Levels.of(rgb[::16, ::16], 1).stretch(eight_bit=True) == UNCHANGED:
         return UNCHANGED
     return Levels.of(rgb[::3, ::3], 1).stretch(eight_bit=True)
-
-
-def smoothed(values: NDArray[Any]) -> NDArray[Any]:
-    """Band-first values without their single hot, dead or glinting pixels."""
-    import cv2
-
-    if values.dtype not in (np.uint8, np.uint16, np.int16):
-        values = np.nan_to_num(values).clip(-1e38, 1e38) if values.dtype.kind == "f" else values
-        values = values.astype(np.float32)
-    return np.stack([cv2.medianBlur(np.ascontiguousarray(band), 3) for band in values])
-
-
-def speck_share(values: NDArray[Any], stretch: Stretch) -> float:
-    """The share of band-first pixels that are off the scale, and unlike all their neighbours."""
-    import cv2
-
-    ring = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
-    bands = stretch.applied(values)
-    bright = np.stack([(at == 255) & (cv2.dilate(at, ring) < 255 - _SPECK) for at in bands])
-    dark = np.stack([(at == 0) & (cv2.erode(at, ring) > _SPECK) for at in bands])
-    beyond = (bright & (values > stretch.white)) | (dark & (values < stretch.black))
-    return float(np.mean(bright.all(0) | dark.all(0) | beyond.any(0)))
-
-
-def without_specks(rgb: Pixels) -> Pixels:
-    """Clipping is not enough: a few white specks in a thousand pixels hide birds on water."""
-    import cv2
-
-    rgb = np.ascontiguousarray(rgb)
-    usual = cv2.medianBlur(rgb, 3)
-    specks = ((rgb == 0) | (rgb == 255)) & (cv2.absdiff(rgb, usual) > _SPECK // 3)
-    return np.asarray(np.where(specks, usual, rgb), np.uint8)
 
 
 def _for_8_bits(low: float, high: float) -> Stretch:

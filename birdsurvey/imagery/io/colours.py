@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from birdsurvey.imagery.io.bands import colour_bands
 from birdsurvey.imagery.io.brightness import UNCHANGED, Levels, Stretch
+from birdsurvey.imagery.io.specks import with_patches_marked
 
 Rgb: TypeAlias = NDArray[np.uint8]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -30,6 +31,8 @@ class Colours:
     stretch: Stretch = UNCHANGED
     speckled: bool = False
     """True where single pixels that are off the scale are many enough to need mending."""
+    patched: bool = False
+    """True where whole patches are, as glint leaves. `rgb` then has 0 for those alone."""
     palette: bytes | None = None
     """Red, green, blue and alpha for each index."""
     mask: Literal["alpha", "internal", "sidecar", "nodata", "palette"] | None = None
@@ -84,7 +87,9 @@ class Colours:
         if self.palette:
             return np.moveaxis(self._looked_up(values)[..., :3], -1, 0)
         values = values[: len(self.bands)]
-        if not self.eight_bit:
+        if self.patched:
+            values = with_patches_marked(values, self.stretch)
+        elif not self.eight_bit:
             values = self.stretch.applied(values)
         return values if len(values) == 3 else values.repeat(3, axis=0)
 

@@ -12,11 +12,12 @@ from birdsurvey.detection.scene import MARGIN_PX, Scene
 from birdsurvey.errors import ImageError
 from birdsurvey.geometry import Window
 from birdsurvey.imagery.image import Image
-from birdsurvey.imagery.io.brightness import UNCHANGED, Stretch, photo_stretch, without_specks
+from birdsurvey.imagery.io.brightness import UNCHANGED, Stretch, photo_stretch
 from birdsurvey.imagery.io.colours import BIRD_REACH_PX, Mask, Rgb, without_bird_holes
 from birdsurvey.imagery.io.files import damaged
 from birdsurvey.imagery.io.orientation import stored_window, upright
 from birdsurvey.imagery.io.photos import decode_photo
+from birdsurvey.imagery.io.specks import PATCH_REACH_PX, without_patches, without_specks
 from birdsurvey.imagery.io.squaring import read_squared
 from birdsurvey.imagery.masks import part, rasterize, trace
 from birdsurvey.imagery.place import Geometry
@@ -93,12 +94,16 @@ class Reader:
     def _mended(self, window: Window) -> tuple[Rgb, Mask | None]:
         """A window of the file's own pixels, stretched and without specks."""
         colours = self.image.encoding.colours if self.image.encoding else None
-        around = window.grown(1, *self._size) if colours and colours.speckled else window
-        rgb, valid = self._read(around)
+        reach_px = colours.speckled + PATCH_REACH_PX * colours.patched if colours else 0
+        rgb, valid = self._read(around := window.grown(reach_px, *self._size))
         rgb = self._stretch.applied(rgb)
+        if colours and colours.patched and colours.levels:
+            usual = colours.stretch.applied(np.array([colours.levels.median]))
+            rgb = without_patches(rgb, None if colours.hides_birds else valid, int(usual[0]))
         if colours and colours.speckled:
-            inner = part(window, around)
-            rgb, valid = without_specks(rgb)[inner], None if valid is None else valid[inner]
+            rgb = without_specks(rgb)
+        inner = part(window, around)
+        rgb, valid = rgb[inner], None if valid is None else valid[inner]
         if valid is not None and colours and colours.hides_birds:
             valid = self._with_birds(window)
         return rgb, valid

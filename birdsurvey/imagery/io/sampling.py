@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from birdsurvey.imagery.io.brightness import UNCHANGED, Levels, smoothed, speck_share
+from birdsurvey.imagery.io.brightness import UNCHANGED, Levels
 from birdsurvey.imagery.io.colours import Colours, Mask, sample
+from birdsurvey.imagery.io.specks import has_patches, is_far, smoothed, speck_share
 
 _MANY_SPECKS = 2e-4
 _SOLID_PX = 16
+_LEAST_RIM = 0.012
 _LEAST_PIXELS = 128**2
 
 Patches = list[NDArray[Any]]
@@ -57,16 +59,26 @@ def _judged(dataset: Any, colours: Colours, patches: Patches) -> Colours:
         return replace(colours, levels=levels)
     some = shown[:: len(shown) // 16 + 1]
     specks = np.mean([speck_share(at, stretch) for at, _ in some])
-    return replace(colours, stretch=stretch, levels=levels, speckled=bool(specks > _MANY_SPECKS))
+    speckled, patched = (
+        bool(specks > _MANY_SPECKS),
+        not colours.eight_bit and has_patches(shown, stretch),
+    )
+    colours = replace(colours, stretch=stretch, levels=levels, speckled=speckled, patched=patched)
+    return replace(colours, patched=True) if _may_have_specks_like_its_rim(colours) else colours
+
+
+def _may_have_specks_like_its_rim(colours: Colours) -> bool:
+    """Small holes in a mask are given back as birds, but no bird lies far off the scale."""
+    blanks = np.array([*colours.nodata, *colours.fills])
+    in_colour = len(colours.bands) == 3 and not colours.eight_bit
+    return bool(in_colour and colours.hides_birds and is_far(blanks, colours.stretch).any())
 
 
 def _inner(colours: Colours, patch: NDArray[Any]) -> Mask:
     """The pixels with data, less those at its edge, which a warp blends with the rim."""
     import cv2
 
-    valid = colours.valid(patch)
-    if valid is None:
-        return np.ones(patch.shape[1:], bool)
+    valid = _valid(colours, patch)
     return np.asarray(cv2.erode(valid.view(np.uint8), np.ones((3, 3), np.uint8)), np.bool_)
 
 
@@ -75,7 +87,9 @@ def _with_fills(colours: Colours, patches: Patches) -> Colours:
     count = len(colours.bands)
     solid = {value for at in patches for value in _solid_values(at[:count], colours.valid(at))}
     # A rim lies at one end of the values. Flat ground in between is only flat.
-    for value in sorted({min(solid), max(solid)}, key=abs, reverse=True) if solid else ():
+    ends = {min(solid), max(solid)} if solid else set()
+    thin = set() if colours.eight_bit else _common_ends(colours, patches) - ends
+    for value in sorted(ends | thin, key=abs, reverse=True):
         if colours.eight_bit and value not in (0, 255):
             continue
         trial = replace(colours, fills=(*colours.fills, value))
@@ -83,7 +97,7 @@ def _with_fills(colours: Colours, patches: Patches) -> Colours:
         rest = [(at, valid) for at, valid in rest if valid.any()]
         if not rest:
             is_fill = value <= 0 or (value in (255, 65535) and not colours.mask) or value > 1e30
-        elif value == 0:
+        elif value == 0 and value not in thin:
             # Birds on a black ground, as a thermal camera shows them, leave no patch filled.
             is_fill = max(valid.mean() for _, valid in rest) > 0.6 and (
                 len(rest) < len(patches) or not colours.eight_bit
@@ -96,6 +110,19 @@ def _with_fills(colours: Colours, patches: Patches) -> Colours:
             is_fill = max(value - high, low - value) > (high - low) / 2
         colours = trial if is_fill else colours
     return colours
+
+
+def _common_ends(colours: Colours, patches: Patches) -> set[float]:
+    """The least and the greatest value, if too many pixels have it to pass for outliers."""
+    count = len(colours.bands)
+    values = np.hstack([at[:count, ::3, ::3][:, _valid(colours, at)[::3, ::3]] for at in patches])
+    ends = (values.min(), values.max()) if values.size else ()
+    return {float(end) for end in ends if (values == end).all(0).mean() > _LEAST_RIM}
+
+
+def _valid(colours: Colours, patch: NDArray[Any]) -> Mask:
+    valid = colours.valid(patch)
+    return np.ones(patch.shape[1:], bool) if valid is None else valid
 
 
 def _solid_values(patch: NDArray[Any], valid: Mask | None) -> list[float]:
