@@ -48,7 +48,7 @@ def pixel_progress() -> Iterator[Callable[[int, int], None]]:
         if console.is_terminal:
             bar.update(task, completed=done, total=total, description=text)
             bar.start()
-        elif now - logged > _LOG_SECONDS or done == total:
+        elif total and (now - logged > _LOG_SECONDS or done == total):
             print(f"Counting: {text}", file=sys.stderr, flush=True)
             logged = now
 

@@ -27,7 +27,7 @@ RELEASE = "5d96845"
 ROOT = Path(__file__).parents[1]
 WRITE = """
 import shutil, sys
-import numpy as np, shapely
+import numpy as np, rasterio, shapely
 from birdsurvey.results.exports.options import Options
 from birdsurvey.results.exports.write import export
 from birdsurvey.survey import job
@@ -45,6 +45,12 @@ for name, profile in (("packed", {}), ("plain", {"compress": None})):
     export(survey, f"{to}/{name}/birds.gpkg", Options())
     survey = check(opened(survey.path), truth, 70)
     export(survey, f"{to}/{name}/gbif.zip", Options(species="Larus fuscus"))
+
+degrees = {"crs": "EPSG:4326", "transform": rasterio.Affine(4e-7, 0, 15, 0, -4e-7, 60)}
+dotted(f"{to}/long/in/a.tif", birds=0, **degrees)
+recount(f"{to}/long")
+shutil.copytree(f"{to}/long/out", f"{to}/long/unreviewed")
+check(opened(f"{to}/long/out"), np.array([(100, 300)]))
 
 job.Network = Dots
 dotted(f"{to}/inbox/a.tif", birds=5)
@@ -132,6 +138,25 @@ def test_its_marks_do_not_pass_to_another_picture_of_the_same_size(written, tmp_
     dotted(tmp_path / "colony.tif", 1500, 1100, 2400, seed=9, compress=None, **UTM)
     survey = count_dots(tmp_path / "colony.tif", out, overwrite=True, **options(written))
     assert (survey.record.estimate, survey.record.marked.left_out) == (None, 70)
+
+
+def test_its_marks_on_long_pixels_stay_in_place_even_through_a_killed_count(written, tmp_path):
+    out = shutil.copytree(written / "long/out", tmp_path / "out")
+    assert spots(count_dots(written / "long/in", out, overwrite=True).path) == [(100, 300)]
+    for name in ("survey.json", "images.parquet"):
+        (out / name).unlink()
+    assert spots(count_dots(written / "long/in", out, overwrite=True).path) == [(100, 300)]
+
+
+def test_an_export_of_its_long_pixels_is_read_after_they_were_made_square(written, tmp_path):
+    out = shutil.copytree(written / "long/unreviewed", tmp_path / "out")
+    rows = pandas.read_csv(exported(out, tmp_path / "a.csv"))
+    edition = min((out / "editions").iterdir()).stem
+    count_dots(written / "long/in", out, overwrite=True)
+    new = {"image": "a.tif", "longitude": 15.00004, "latitude": 59.99988, "edition": edition}
+    pandas.DataFrame([new], columns=rows.columns).to_csv(tmp_path / "a.csv")
+    birdsurvey.correct(out, tmp_path / "a.csv")
+    assert spots(out) == [(100, 300)]
 
 
 def test_its_watcher_is_taken_over_with_nothing_counted_again(written, monkeypatch):

@@ -1,6 +1,8 @@
 """Putting each of a file's points on one counted image."""
 
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -124,7 +126,12 @@ class _Names(ImageIndex):
         try:
             return super().find(name, where, suffix)
         except UsageError:
-            return self._counted.find(name, where, suffix)
+            with suppress(UsageError):
+                return self._counted.find(name, where, suffix)
+        raise UsageError(
+            f"{where}: {name} is not one of the result's counted images, or could be several. "
+            "Give its name as images.parquet has it, or remove its points."
+        )
 
 
 def _on_one_copy(
@@ -161,14 +168,7 @@ def _homes(rows: Any, grounds: Sequence[Ground], index: ImageIndex, by_id: bool)
         elif name in names:
             home[own] = names[name]
         elif name:
-            where = rows["where"].iloc[own[0]]
-            try:
-                home[own] = names[index.find(name, where).name]
-            except UsageError as error:
-                raise UsageError(
-                    f"{where}: {name} is not one of the result's counted images, or could be "
-                    "several. Give its name as images.parquet has it, or remove its rows."
-                ) from error
+            home[own] = names[index.find(name, rows["where"].iloc[own[0]]).name]
     return home
 
 
@@ -212,16 +212,23 @@ def _labels(rows: Any, target: str, is_export: bool) -> Any:
     if "label" not in rows:
         return None
     nameless = {word.removesuffix("s") for word in (plain(target), "birds", "")}
+    # Tools that number their classes give one to every point.
+    classes = set(rows["label"].unique()) - {""}
+    if not is_export and len(classes) == 1 and re.fullmatch(r"(?i)(type ?)?[01]", min(classes)):
+        return None
     names = {
-        label: ("" if is_export else None)
-        if plain(label).removesuffix("s") in nameless or (label == "0" and not is_export)
-        else label
+        label: ("" if is_export else None) if plain(label).removesuffix("s") in nameless else label
         for label in rows["label"].unique()
     }
     return np.array([names[label] for label in rows["label"].tolist()], object)
 
 
 def _check_inside(rows: Any, own: Indices, xy: Floats, ground: Ground) -> None:
+    if len(own) > 2 and 0 < np.ptp(xy[own], axis=0).max() < SAME_PX:
+        raise UsageError(
+            f"{rows['where'].iloc[own[0]]}: all the points on {ground.name} lie within one pixel. "
+            "If x and y are degrees, call those columns longitude and latitude."
+        )
     far = np.add((ground.width, ground.height), _OVER_THE_EDGE_PX)
     if len(off := own[((xy[own] < -_OVER_THE_EDGE_PX) | (xy[own] > far)).any(1)]):
         (x, y), (width, height) = xy[off[0]] * ground.to_stored, ground.file_size_px

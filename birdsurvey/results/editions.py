@@ -8,6 +8,7 @@ import hashlib
 import json
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -38,9 +39,7 @@ class Edition:
 def keep_edition(result: str, exported: pa.Table) -> str:
     """Store these birds, where the result may be written to. Returns the edition's name."""
     birds = exported.select(DOT_COLUMNS).combine_chunks()
-    images = [
-        (at.id, at.name, at.place and (at.place.crs, at.place.matrix)) for at in read_ground(result)
-    ]
+    images = [(at.id, at.name, _place_of_file(at)) for at in read_ground(result)]
     digest = hashlib.sha256(described := json.dumps(images).encode())
     for axis in "xy":
         digest.update(birds[axis].to_numpy().tobytes())
@@ -61,20 +60,23 @@ def read_edition(result: str, name: str, grounds: list[Ground]) -> Edition | Non
         return None
     table: pa.Table = read_table(path)
     aliases, now = read_aliases(result), {at.id: at for at in grounds}
-    best = {other: at for at in grounds for other in at.copies}
+    copies = {other: at.as_copy(copy) for at in grounds for other, copy in at.copies.items()}
     images = []
     for image_id, image, place in json.loads(table.schema.metadata[b"images"]):
         image_id = aliases.get(image_id, image_id)
-        if ground := now.get(image_id):
-            then = place and Place.of(place[0], place[1], ground.width, ground.height)
-            images.append(replace(ground, name=image, place=then))
-        elif ground := best.get(image_id):
-            copy = ground.as_copy(ground.copies[image_id])
-            matrix = place and np.reshape(place[1], (3, 3)) @ np.diag([*copy.to_stored, 1])
+        if ground := now.get(image_id) or copies.get(image_id):
+            matrix = place and np.reshape(place[1], (3, 3)) * [*ground.to_stored, 1]
             then = place and Place.of(place[0], matrix, ground.width, ground.height)
-            images.append(replace(copy, name=image, place=then))
+            images.append(replace(ground, name=image, place=then))
     birds = dots_of(as_counted(table, {image.name: image.to_stored for image in images}))
     return Edition(name, {image.id: birds[image.name] for image in images}, images)
+
+
+def _place_of_file(ground: Ground) -> tuple[str, list[Any]] | None:
+    """For the file's own pixels, since a later count may resample them."""
+    if ground.place is None:
+        return None
+    return ground.place.crs, (ground.place.homography / [*ground.to_stored, 1]).ravel().tolist()
 
 
 def _path(result: str, name: str) -> str:

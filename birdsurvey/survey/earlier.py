@@ -1,6 +1,7 @@
 """The result that a count is about to replace, and which of the images it already knows."""
 
 import collections
+import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -12,21 +13,23 @@ from birdsurvey.decision.edits import matched, xy_of
 from birdsurvey.errors import ImageError, UsageError
 from birdsurvey.imagery import Image, ImageFile
 from birdsurvey.imagery.io.identity import image_id
+from birdsurvey.imagery.io.squaring import squared
 from birdsurvey.results.aliases import add_aliases, provisional_id
 from birdsurvey.results.birds import model_birds_path, read_birds
 from birdsurvey.results.folder import DifferentSurveyError
 from birdsurvey.results.geoparquet import read_table
-from birdsurvey.results.ground import resampled
 from birdsurvey.results.record import Record
 from birdsurvey.results.tables import ImageRow
 from birdsurvey.review.answers import read_answers
 from birdsurvey.settings import Settings
 from birdsurvey.survey.candidates import Candidates
+from birdsurvey.survey.finish import has_marks
 from birdsurvey.survey.retry import blamed_on, reading
 
 Row = dict[str, Any]
 _DETECTING = {"method", "bird_size", "view", "bands"}
 _SAME_BIRDS, _SAME_BIRD_PX = 0.7, 3
+_UNSQUARED = "unsquared.json"
 
 
 class Earlier:
@@ -47,12 +50,23 @@ class Earlier:
         now = {(file.name, file.source, file.version) for file in files}
         return self.record.status == "complete" and before == now
 
-    def sizes(self) -> set[tuple[int, int]]:
-        """Those of the images that were counted in their files' own pixels."""
+    def unsquared_sizes(self) -> set[tuple[int, int]]:
+        """Marks from birdsurvey 0.1 are in their files' own pixels, so those must stay in use."""
+        if self.record and has_marks(self._result) and not any(r["image_id"] for r in self._rows):
+            return {(row["width"], row["height"]) for row in self._rows}
         with suppress(storage.MissingError):
-            squared = resampled(self._result)
-            return {(at["width"], at["height"]) for at in self._rows if at["image"] not in squared}
+            return set(map(tuple, json.loads(storage.read(storage.join(self._result, _UNSQUARED)))))
         return set()
+
+    def note_unsquared(self, images: Sequence[Image]) -> None:
+        """Keep those sizes that matter for later counts, which will not find the old result."""
+        if sizes := self.unsquared_sizes():
+            square = {at.file_size_px for at in images if squared(at) is at}
+            long = {at.file_size_px for at in images if squared(at) is not at}
+            if kept := sizes - (square - long):
+                storage.write(
+                    storage.join(self._result, _UNSQUARED), json.dumps(sorted(kept)).encode()
+                )
 
     def identify(
         self, images: Sequence[Image], spread: Spread

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -85,8 +85,15 @@ def run(
         raise UsageError("--overwrite needs --out, to say which result it may replace.")
     folders = destinations(_usable(inputs[0] if inputs else ""))
     while True:
-        with suppress(DifferentSurveyError):
-            return Job(inputs, next(folders), settings).run(progress)
+        try:
+            return Job(inputs, folder := next(folders), settings).run(progress)
+        except DifferentSurveyError:
+            if has_marks(folder):
+                log.warning(
+                    "%s was counted with other images, settings or model, so this count goes to "
+                    "a new folder, without its marks. To count with them, add --overwrite --out %s",
+                    *(folder, storage.name(folder)),
+                )
 
 
 class Job:
@@ -140,10 +147,7 @@ class Job:
                     folder.refuse_strangers(files)
             spread = stack.enter_context(Spread(settings.ray, isolated=claim.taken_over))
             with self._timed("plan"):
-                # Marks are in the pixels that were counted, so those must stay as they were.
-                layout, uncounted = self.plan(
-                    spread, earlier.sizes() if has_marks(folder.path) else ()
-                )
+                layout, uncounted = self.plan(spread, earlier.unsquared_sizes())
                 ids, unreadable = earlier.identify(layout.images, spread)
                 uncounted |= unreadable
                 if not settings.overwrite:
@@ -153,6 +157,7 @@ class Job:
             with self._timed("count"):
                 work = self._detect(blocks, store, uncounted, claim, spread, progress)
             retried(claim.confirm, claim.path)
+            earlier.note_unsquared(layout.images)
             earlier.note_ids(store.images, ids, store.path)
             record = self._write(layout, ids, store, uncounted, work, spread)
             retried(store.prune, folder.path)

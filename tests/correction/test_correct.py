@@ -329,6 +329,18 @@ def test_a_wrong_file_is_named_and_changes_nothing(out, tmp_path, text, message)
     assert not (out / "corrections").exists()
 
 
+def test_degrees_under_the_names_of_pixels_are_refused(out, model, tmp_path):
+    file = save_points(tmp_path / "a.csv", shapely.get_coordinates(on_map(model)))
+    with pytest.raises(UsageError, match="longitude and latitude"):
+        birdsurvey.correct(out, file, keep=True)
+
+
+def test_a_tools_one_numbered_class_names_no_bird(out, model, tmp_path):
+    file = save_points(tmp_path / "a.csv", model)
+    pandas.read_csv(file).assign(label="1").to_csv(file, index=False)
+    assert birdsurvey.correct(out, file).correction is None
+
+
 def test_polygons_in_place_of_points_are_refused(out, tmp_path):
     geopandas.GeoSeries([shapely.box(0, 0, 1, 1)], crs=4326).to_file(tmp_path / "a.geojson")
     with pytest.raises(UsageError, match=r"not a point.*--within"):

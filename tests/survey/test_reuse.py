@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import birdsurvey
 from benchmarks.flight_simulation import Flight
 from birdsurvey import storage
+from birdsurvey.decision.birds import tally
 from birdsurvey.detection.scene import PEAK
 from birdsurvey.imagery.io import identity
 from birdsurvey.review.labels import checked_plots
@@ -152,6 +153,30 @@ def test_with_no_out_a_survey_finds_its_own_folder_and_takes_no_other(tmp_path, 
     assert birdsurvey.count("DCIM").path == str(tmp_path / "DCIM-count-3")
     assert birdsurvey.open_survey("DCIM-count-2").total == 20
     assert birdsurvey.count("DCIM/a.tif").path == str(tmp_path / "a-count")
+
+
+def test_with_no_out_a_count_that_leaves_marks_behind_says_so(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("birdsurvey.survey.job.Network", Dots)
+    monkeypatch.chdir(tmp_path)
+    dotted("DCIM/a.tif")
+    storage.write("missed.csv", b"image,x,y\na.tif,10.2,10.2\n")
+    birdsurvey.correct(birdsurvey.count("DCIM").path, "missed.csv", keep=True)
+    assert birdsurvey.count("DCIM", bird_size="9px").total == 20
+    assert "without its marks. To count with them, add --overwrite --out DCIM-count" in caplog.text
+
+
+def test_the_users_bird_size_overrides_what_the_pixel_size_allows(tmp_path, monkeypatch):
+    dotted(tmp_path / "a.tif", **UTM)
+    given = []
+
+    def noted(*arguments):
+        given.append(arguments[3])
+        return tally(*arguments)
+
+    monkeypatch.setattr("birdsurvey.survey.joining.tally", noted)
+    gsd_m = count_dots(tmp_path / "a.tif", tmp_path / "a").images["gsd_m"].item()
+    count_dots(tmp_path / "a.tif", tmp_path / "b", bird_size="9px")
+    assert given == [gsd_m, None]
 
 
 def test_area_name_chooses_what_the_totals_call_a_polygon(tmp_path):
