@@ -10,9 +10,13 @@ import rasterio
 
 import birdsurvey
 from birdsurvey import UsageError
+from birdsurvey.evaluation.evaluate import tallies_of
+from birdsurvey.labels import read_sets
+from birdsurvey.labels.reviewed import reviewed
 from birdsurvey.review.labels import checked_plots
+from birdsurvey.settings import Settings
 from tests.correction.editing import exported, save_points, spots
-from tests.doubles import count_dots, dotted
+from tests.doubles import BIRD, Dots, count_dots, dotted
 from tests.imagery.fixtures import ground, save_photo
 from tests.review.reviewing import check, opened, recount
 
@@ -98,3 +102,20 @@ def test_birds_on_long_pixels_have_the_files_own_x_and_y(tmp_path):
     pandas.read_csv(tmp_path / "a.csv").replace({"y": {390: 380}}).to_csv(tmp_path / "a.csv")
     assert "1 moved" in birdsurvey.correct(out, tmp_path / "a.csv").correction.in_words()
     assert spots(out) == [(50, 128), (300, 380)]
+
+
+def test_labels_and_reviews_of_long_pixels_are_scored_in_their_own(tmp_path, monkeypatch):
+    path = tmp_path / "in/a.tif"
+    dotted(path, birds=0, **DEGREES)
+    with rasterio.open(path, "r+") as file:  # Tall enough to keep its colour when resampled.
+        file.write(
+            np.tile(np.uint8(BIRD)[:, None, None], (1, 5, 1)), window=((298, 303), (100, 101))
+        )
+    check(opened(out := recount(tmp_path).path), np.array([(100, 600)]))
+    save_points(tmp_path / "in/labels.csv", [(100, 300)], "a.tif")
+    monkeypatch.setattr("birdsurvey.survey.job.Network", Dots)
+    (by_file,) = read_sets([str(tmp_path / "in")], ())
+    for labels in (by_file, reviewed(out, checked_plots(out))):
+        (tally,) = tallies_of(labels.images[:1], Settings.parse(), None)
+        marked = np.vstack([each.birds for each in labels.images])
+        assert tally.birds["y"].mean() == pytest.approx(marked[0, 1], abs=2)

@@ -51,6 +51,7 @@ FAULTS = {
     "dead patches": lambda at: spotted((at * 9.0 + 5000).astype("u2"), 0.005, 0, side=3),
     "offset within 12 bits": lambda at: (at * 10.0 + 1300).astype("u2"),
     "thin rim": lambda at: rimmed((at * 16.0).astype("u2"), 65535, 12),
+    "hot in twos": lambda at: spotted((at * 16.06).astype("u2"), 0.003, 4200, side=2),
     "faint": lambda at: (at * 0.02 / 255).astype("f4"),
     "bright": lambda at: at * 2.5 / 255,
     "reflectance": lambda at: (at * 11.0).astype("u2"),

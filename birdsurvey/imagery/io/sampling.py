@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from birdsurvey.imagery.io.brightness import UNCHANGED, Levels
 from birdsurvey.imagery.io.colours import Colours, Mask, sample
-from birdsurvey.imagery.io.specks import has_patches, is_far, smoothed, speck_share
+from birdsurvey.imagery.io.specks import FAR, has_patches, is_beyond, smoothed, speck_share
 
 _MANY_SPECKS = 2e-4
 _SOLID_PX = 16
@@ -71,7 +71,7 @@ def _may_have_specks_like_its_rim(colours: Colours) -> bool:
     """Small holes in a mask are given back as birds, but no bird lies far off the scale."""
     blanks = np.array([*colours.nodata, *colours.fills])
     in_colour = len(colours.bands) == 3 and not colours.eight_bit
-    return bool(in_colour and colours.hides_birds and is_far(blanks, colours.stretch).any())
+    return bool(in_colour and colours.hides_birds and is_beyond(blanks, colours.stretch, FAR).any())
 
 
 def _inner(colours: Colours, patch: NDArray[Any]) -> Mask:

@@ -15,12 +15,15 @@ from birdsurvey.imagery.io.brightness import Stretch
 PATCH_REACH_PX = 7
 """How far around a window `without_patches` looks."""
 _SPECK = 48
-_FAR = 0.25
-"""A value is far off the scale when it lies this share of the range beyond either end."""
-_MANY_FAR = 1e-4
+_OFF, FAR = 0.02, 0.25
+"""The shares of the range, beyond either end, at which a value is off the scale, and far off."""
+_MANY_OFF = 1e-4
 _SOFT_EDGE = 12
 _MOST_PX_IN_GREY = 12
 """A thermal camera has one band, and its birds may be far warmer than all the ground."""
+
+Samples = Sequence[tuple[NDArray[Any], Any]]
+"""Band-first values, each with the mask of those that hold data."""
 
 
 def smoothed(values: NDArray[Any]) -> NDArray[Any]:
@@ -55,32 +58,41 @@ def without_specks(rgb: Pixels) -> Pixels:
     return np.asarray(np.where(specks, usual, rgb), np.uint8)
 
 
-def has_patches(samples: Sequence[tuple[NDArray[Any], Any]], stretch: Stretch) -> bool:
-    """Whether many pixels lie far off the scale, behind edges that are too sharp for a bird's.
+def has_patches(samples: Samples, stretch: Stretch) -> bool:
+    """Whether many pixels lie off the scale, behind edges that are too sharp for a bird's."""
+    # The foot of a very bright bird's slope is flat too, so its edge is judged higher up as well.
+    return (
+        bool(_are_sharp(samples, stretch, _OFF)) and _are_sharp(samples, stretch, FAR) is not False
+    )
 
-    Each sample is band-first values, with the mask of those that hold data.
-    """
+
+def _are_sharp(samples: Samples, stretch: Stretch, margin: float) -> bool | None:
+    """None where few pixels lie beyond the margin."""
     import cv2
 
-    pixels, patches, seen = 0, 0, 0
+    pixels, patches, seen, bright = 0, 0, 0, 0
     rings: list[list[Pixels]] = [[], []]
     for values, valid in samples:
         seen += int(valid.sum())
-        if (grown := (is_far(values, stretch).any(0) & valid).view(np.uint8)).any():
+        if (grown := (is_beyond(values, stretch, margin).any(0) & valid).view(np.uint8)).any():
             pixels += int(grown.sum())
+            bright += int((values[0][grown > 0] > stretch.white).sum())
             patches += cv2.connectedComponents(grown)[0] - 1
             for ring in rings:
                 inner, grown = grown, cv2.dilate(grown, np.ones((3, 3), np.uint8))
                 ring.append(stretch.applied(values[:, (grown > inner) & valid]).ravel())
-    if pixels <= _MANY_FAR * seen or (len(values) == 1 and pixels > _MOST_PX_IN_GREY * patches):
+    if pixels <= _MANY_OFF * seen:
+        return None
+    if len(values) == 1 and bright > _MOST_PX_IN_GREY * patches:
         return False
     first, second = map(np.concatenate, rings)
     return bool(len(second) and abs(first.mean() - second.mean()) < _SOFT_EDGE)
 
 
 def with_patches_marked(values: NDArray[Any], stretch: Stretch) -> Pixels:
-    """Stretched so that only values far off the scale are 0."""
-    return np.where(is_far(values, stretch), np.uint8(0), stretch.applied(values).clip(1, None))
+    """Stretched so that only values off the scale are 0."""
+    off = is_beyond(values, stretch, _OFF)
+    return np.where(off, np.uint8(0), stretch.applied(values).clip(1, None))
 
 
 def without_patches(rgb: Pixels, valid: Any, usual: int) -> Pixels:
@@ -102,6 +114,6 @@ def without_patches(rgb: Pixels, valid: Any, usual: int) -> Pixels:
     return rgb
 
 
-def is_far(values: NDArray[Any], stretch: Stretch) -> NDArray[np.bool_]:
-    margin = _FAR * (stretch.white - stretch.black)
+def is_beyond(values: NDArray[Any], stretch: Stretch, share: float) -> NDArray[np.bool_]:
+    margin = share * (stretch.white - stretch.black)
     return np.asarray((values > stretch.white + margin) | (values < stretch.black - margin))
