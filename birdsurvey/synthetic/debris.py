@@ -87,15 +87,18 @@ def _box(rng: Generator, colour: Floats) -> Sprite:
 
 
 KINDS: dict[Callable[[Generator, Floats], Sprite], tuple[float, float]] = {
-    _stone: (5, 45),
-    _ball: (3, 22),
+    _stone: (13, 70),
+    _ball: (14, 60),
     _twig: (14, 80),
     _tuft: (12, 70),
-    _stain: (8, 60),
-    _glint: (2.5, 11),
+    _stain: (12, 80),
+    _glint: (2.5, 9),
     _box: (14, 90),
 }
-"""Each kind, and the range of its typical size in pixels."""
+"""Each kind, and the range of its typical size in pixels.
+
+A smaller stone or ball would look just like a small bird, and teach that only flocks are birds.
+"""
 
 
 def debris(rng: Generator, pieces: int = 5) -> tuple[list[Sprite], tuple[float, float]]:
@@ -115,6 +118,21 @@ def borrowed(rng: Generator, sprite: Sprite, ground: Floats) -> Sprite:
         np.minimum(texture * rng.uniform(0.7, 1.9), 255) * alpha * 0.8 + sprite.rgba[..., :3] * 0.2
     )
     return Sprite(np.dstack([rgb, alpha]).astype(np.float32), sprite.size_px)
+
+
+def beams(rng: Generator, ground: Floats, most: int, widest_px: float) -> None:
+    """Lay rails, pipes, posts or planks across the ground."""
+    side = len(ground)
+    y, x = np.ogrid[:side, :side]
+    colour = np.array(COLOURS[rng.integers(len(COLOURS))]) + rng.normal(0, 15, 3)
+    for _ in range(rng.integers(1, most + 1)):
+        turn, (x0, y0) = rng.uniform(0, np.pi), rng.uniform(0, side, 2)
+        half_px = rng.uniform(0.15, 0.5) * widest_px + 0.5
+        across = ((x - x0) * np.cos(turn) + (y - y0) * np.sin(turn)).astype(np.float32) / half_px
+        along = (y - y0) * np.cos(turn) - (x - x0) * np.sin(turn)
+        alpha = ((1 - np.abs(across)) * half_px).clip(0, 1) * (along < rng.uniform(0, side))
+        light = rng.uniform(0.7, 1.1) + rng.uniform(-0.3, 0.3) * np.tanh(rng.uniform(1, 8) * across)
+        ground += alpha[..., None] * (light[..., None] * colour.astype(np.float32) - ground)
 
 
 def speckle(rng: Generator, ground: Floats) -> None:

@@ -69,21 +69,22 @@ class Build:
 
 def species(rng: Generator, birds: int = 5) -> tuple[list[Sprite], str]:
     """Some birds of one new species, and the pose that most of them are in."""
+    plump = rng.random() < 0.25
     names = str(rng.choice(PLUMAGES)).split() if rng.random() < 0.85 else rng.choice([*COLOURS], 4)
     tint, light = rng.normal(0, 7, 3), rng.uniform(0.8, 1.15)
     back, tips, head, front = (np.array(COLOURS[name]) * light + tint for name in names)
-    long_necked = rng.random() < 0.2
+    long_necked = not plump and rng.random() < 0.25
     build = Build(
         back,
         tips,
         head,
         front,
         bill=np.array(COLOURS[rng.choice(["yellow", "black", "rust", "sooty"])], float),
-        girth=rng.uniform(0.38, 0.62),
+        girth=rng.uniform(0.58, 0.78) if plump else rng.uniform(0.38, 0.62),
         neck=rng.uniform(0.5, 1.1) if long_necked else rng.uniform(-0.15, 0.25),
         skull=rng.uniform(0.13, 0.19) if long_necked else rng.uniform(0.19, 0.3),
         beak=rng.uniform(0.08, 0.45),
-        tail=rng.uniform(0, 0.65),
+        tail=rng.uniform(0, 0.3 if plump else 0.65),
         huddled=rng.choice([0.1, 0.4, 0.9]),
         span=rng.uniform(1.7, 2.7),
         chord=rng.uniform(0.5, 0.95),

@@ -16,9 +16,11 @@ from birdsurvey.geometry import Floats, Pixels
 from birdsurvey.models.fuzzy import patch_level
 from birdsurvey.synthetic.drawing import plain_ground
 from birdsurvey.synthetic.sprites import log_uniform
+from birdsurvey.synthetic.thermal import displayed
 from birdsurvey.training.pictures import UNLABELLED, Picture, mapped
 from birdsurvey.training.recipe import Recipe
 from birdsurvey.training.scenery import Scenery
+from birdsurvey.training.thinning import patched, thinned
 
 FEW_BIRDS = 12
 """A crop with more real birds than this is left as it is."""
@@ -45,7 +47,12 @@ class Crops(Dataset[Batch]):
     """Item n is the batch for step n, so a resumed run sees what an unbroken one would."""
 
     def __init__(
-        self, sets: Mapping[str, Sequence[Picture]], recipe: Recipe, rank: int = 0, loaders: int = 1
+        self,
+        sets: Mapping[str, Sequence[Picture]],
+        recipe: Recipe,
+        rank: int = 0,
+        loaders: int = 1,
+        portraits: Sequence[bytes] = (),
     ) -> None:
         self.recipe, self.mixture, self.side, self.rank = (
             recipe,
@@ -57,8 +64,11 @@ class Crops(Dataset[Batch]):
         self.set_odds = _odds([self.mixture.weights.get(name, 1) for name in sets])
         self.area_odds = [_odds([s.labelled_px**0.5 for s in pictures]) for pictures in self.sets]
         self.bird_odds = [_odds([len(s.birds) ** 0.5 for s in pictures]) for pictures in self.sets]
+        self.negative_odds = [
+            _odds([len(s.hard_negatives) ** 0.7 for s in pictures]) for pictures in self.sets
+        ]
         self.large = [_has_large_birds(pictures) for pictures in self.sets]
-        self.scenery = Scenery(self.sets, recipe, rank, loaders)
+        self.scenery = Scenery(self.sets, recipe, rank, loaders, portraits)
 
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self.recipe.seed, self.rank, step])
@@ -76,8 +86,17 @@ class Crops(Dataset[Batch]):
         plain = rng.random() < mixture.plain
         crop = self._plain(rng) if plain else self._real(rng)
         rgb = np.asarray(cv2.cvtColor(crop.pixels, cv2.COLOR_RGBA2RGB), np.uint8)
-        if len(crop.birds) <= FEW_BIRDS and crop.mask is None:
-            free = crop.pixels[..., 3] > UNLABELLED
+        if crop.mask is None and rng.random() < mixture.thinned:
+            if len(crop.birds) >= 3:
+                rgb, crop.birds = thinned(rng, rgb, crop.birds)
+            elif not len(crop.birds) and rng.random() < 0.3:
+                rgb = patched(rng, rgb)
+        free, thermal = crop.pixels[..., 3] > UNLABELLED, rng.random() < mixture.thermal
+        if thermal and not len(crop.birds):
+            rgb, crop.birds = self.scenery.thermal(rng, step, rgb, free)
+        elif thermal:  # Birds that are darker than their ground look warm in a negative.
+            rgb = displayed(rng, 255 - rgb if rng.random() < 0.7 else rgb, rng.uniform(0.4, 0.9))
+        elif len(crop.birds) <= FEW_BIRDS and crop.mask is None:
             rgb, crop.birds = self.scenery.dressed(rng, step, rgb, free, crop.birds, 1 + plain)
         rgb = _degraded(rng, rgb, crop.birds, mixture.colour)
         cv2.mixChannels([rgb], [crop.pixels], [0, 0, 1, 1, 2, 2])
@@ -92,11 +111,14 @@ class Crops(Dataset[Batch]):
         """A piece of a picture, turned, mirrored and zoomed."""
         chosen = rng.choice(len(self.sets), p=self.set_odds)
         on_bird = self.bird_odds[chosen].any() and rng.random() < self.mixture.on_birds
-        odds = self.bird_odds if on_bird else self.area_odds
+        on_negative = not on_bird and self.negative_odds[chosen].any() and rng.random() < 0.6
+        odds = self.bird_odds if on_bird else self.negative_odds if on_negative else self.area_odds
         picture = self.sets[chosen][rng.choice(len(odds[chosen]), p=odds[chosen])]
         # Bird-free ground is reduced further, so that its clutter comes in every size.
         low, high = self.mixture.zoom ** (-1 if len(picture.birds) else -1.4), self.mixture.zoom
-        if len(picture.birds):
+        if on_negative:  # At another scale it would fool nobody.
+            low, high = low**0.5, high**0.5
+        elif len(picture.birds):
             bird = picture.birds[rng.integers(len(picture.birds))]
             least, most = np.array(self.mixture.bird_px) / bird[2]
             # Large birds are reduced further, to teach the sizes that most imagery has.
@@ -107,8 +129,8 @@ class Crops(Dataset[Batch]):
             scale /= 2
         size, half = np.array(picture.pixels.shape[1::-1]), self.side / 2 / scale
         centre = bird[:2] + rng.uniform(-0.85, 0.85, 2) * half if on_bird else rng.random(2) * size
-        if not on_bird and len(picture.lures) and rng.random() < 0.7:
-            centre = rng.choice(picture.lures) + rng.uniform(-0.85, 0.85, 2) * half
+        if on_negative:
+            centre = rng.choice(picture.hard_negatives) + rng.uniform(-0.85, 0.85, 2) * half
         if rng.random() < 0.85:  # The rest show the edge of the picture.
             centre = np.clip(centre, np.minimum(half, size / 2), np.maximum(size - half, size / 2))
         turn = rng.choice(

@@ -39,6 +39,8 @@ class Learner:
             device,
         )
         self.step = 0
+        for name, network in networks.named_children():
+            network.requires_grad_(name in recipe.networks)
         backbone = set(networks.dam.trunk.backbone.parameters())
         groups = [
             {
@@ -55,12 +57,17 @@ class Learner:
         ]
         self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
 
-    def learn(self, sets: Mapping[str, Sequence[Picture]], loaders: int = 0) -> Iterator[Report]:
+    def learn(
+        self,
+        sets: Mapping[str, Sequence[Picture]],
+        loaders: int = 0,
+        portraits: Sequence[bytes] = (),
+    ) -> Iterator[Report]:
         """Train to the recipe's last step. `loaders` processes make the crops, or this one does."""
         recipe, device, together = self.recipe, self.device, distributed.is_initialized()
         rank = distributed.get_rank() if together else 0
         batches = DataLoader(
-            Crops(sets, recipe, rank, max(loaders, 1)),
+            Crops(sets, recipe, rank, max(loaders, 1), portraits),
             batch_size=None,
             sampler=range(self.step, recipe.steps),
             num_workers=loaders,

@@ -37,16 +37,20 @@ class Objective(nn.Module):
         known = known.maximum((batch.pixels[:, None, ::MAP_PX, ::MAP_PX, 3] == 0).float())
         birds = _sum(density * known)
         weight = (1 + birds / 15) ** -self.recipe.losses.crowd_power
-        given = batch.masks[:, None]
-        maps = self.networks.dam(x)
-        terms = dam_losses(
-            maps, density, torch.where(given < 0, mask, given), known, self.recipe.losses
-        )
-        size_error = _sum((maps.log_size - log_size).abs() * density * mask * known)
-        terms["size"] = self.recipe.losses.size * size_error
-        losses = {name: (term * weight).mean() for name, term in terms.items()}
-        losses["scout"] = scout_loss(self.networks.scout(x), mask, known)
-        losses["ccnn"] = self._ccnn_loss(x, batch.birds, known, weight)
+        learning, weights, losses = self.recipe.networks, self.recipe.losses, {}
+        if "dam" in learning:
+            with torch.autocast(x.device.type, enabled=False):
+                stress = 1 + weights.lone * targets.loneliness(batch.birds, side, MAP_PX)
+            given, maps = batch.masks[:, None], self.networks.dam(x)
+            true_mask = torch.where(given < 0, mask, given)
+            terms = dam_losses(maps, density, true_mask, known, weights, stress)
+            size_error = _sum((maps.log_size - log_size).abs() * density * mask * known)
+            terms["size"] = weights.size * size_error
+            losses = {name: (term * weight).mean() for name, term in terms.items()}
+        if "scout" in learning:
+            losses["scout"] = scout_loss(self.networks.scout(x), mask, known)
+        if "ccnns" in learning:
+            losses["ccnn"] = self._ccnn_loss(x, batch.birds, known, weight)
         return losses
 
     def _ccnn_loss(self, x: Tensor, birds: Tensor, known: Tensor, weight: Tensor) -> Tensor:
@@ -72,9 +76,17 @@ class Objective(nn.Module):
 
 
 def dam_losses(
-    maps: Maps, density: Tensor, mask: Tensor, known: Tensor, weights: Losses
+    maps: Maps,
+    density: Tensor,
+    mask: Tensor,
+    known: Tensor,
+    weights: Losses,
+    stress: Tensor | float = 1,
 ) -> dict[str, Tensor]:
-    """The paper's equations 2 to 7 and our shape loss, for each crop, over its known pixels."""
+    """The paper's equations 2 to 7 and our shape loss, for each crop, over its known pixels.
+
+    `stress` weighs each pixel in the mask and shape losses.
+    """
     true = _sum(density * known)
     both = maps.strong is not None and maps.weak is not None
     counted = [(maps.strong, 1), (maps.weak, 1), (maps.density if both else None, 2)]
@@ -88,10 +100,10 @@ def dam_losses(
         off_birds.append((1 - mask) * maps.weak**2)
     losses = {
         "count": weights.count * torch.stack(errors).sum(0),
-        "mask": weights.mask * (torch.stack(off_birds).sum(0) * known).mean((1, 2, 3)),
+        "mask": weights.mask * (torch.stack(off_birds).sum(0) * known * stress).mean((1, 2, 3)),
     }
     if weights.shape:
-        losses["shape"] = weights.shape * _sum(deviance(maps.density, density) * known)
+        losses["shape"] = weights.shape * _sum(deviance(maps.density, density) * known * stress)
     if weights.regression:
         target = targets.uniform(mask, density) if weights.target == "uniform" else density
         losses["regression"] = weights.regression * _sum((maps.density - target) ** 2 * known)

@@ -35,7 +35,7 @@ class Picture:
     labelled_px: int
     mask_file: Path | None = None
     """The user's own mask of the birds, as a .npy file of 0 and 255."""
-    lures: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    hard_negatives: Floats = field(default_factory=lambda: np.empty((0, 2)))
     """Places where a model saw a bird that is not there."""
 
     @property

@@ -25,6 +25,8 @@ class Losses(Strict):
     size: float = Field(0.5, ge=0)
     crowd_power: float = Field(0.6, ge=0, le=1)
     """A crop of n birds weighs (1 + n / 15) to minus this power, so colonies do not rule."""
+    lone: float = Field(3, ge=0)
+    """A bird with no neighbours weighs this much more, so that it needs none to be found."""
 
 
 class Mixture(Strict):
@@ -44,6 +46,12 @@ class Mixture(Strict):
     """The share of crops with few birds that get a flock."""
     pasted: float = Field(0.2, ge=0, le=1)
     """The share of those flocks that are real birds, cut out, rather than drawn ones."""
+    portraits: float = Field(0.35, ge=0, le=1)
+    """The share of those flocks that are photographs of single birds, where there are any."""
+    thinned: float = Field(0.4, ge=0, le=1)
+    """The share of crops with several real birds in which most are painted out."""
+    thermal: float = Field(0.08, ge=0, le=1)
+    """The share of crops that are made to look like thermal frames."""
     debris: float = Field(0.3, ge=0, le=1)
     """The share of crops with few birds that get drawn things that are not birds."""
     speckle: float = Field(0.12, ge=0, le=1)
@@ -59,6 +67,10 @@ class Recipe(Strict):
     """Ignored when training starts from a model, which has its own."""
     pretrained: bool = True
     """Start the trunk from ImageNet weights, which are downloaded from huggingface.co."""
+    networks: tuple[Literal["scout", "dam", "ccnns"], ...] = Field(
+        ("scout", "dam", "ccnns"), min_length=1
+    )
+    """The networks that learn. The others stay as they are."""
     steps: int = Field(3000, gt=0)
     batch: int = Field(32, ge=3)
     """Crops per step on each worker."""
@@ -76,7 +88,9 @@ class Recipe(Strict):
     leave_out: tuple[str, ...] = ()
     """Patterns of `set/image` that are held back whole, to stand for new sites."""
     lures: bool = False
-    """Count the data with the starting model first, and dwell on its false birds."""
+    """Count the data with the starting model, and dwell on its false birds: the hard negatives."""
+    searched_megapixels: float = Field(30, gt=0)
+    """How much of each set is counted for that."""
     checkpoint_steps: int = Field(500, gt=0)
     seed: int = Field(0, ge=0)
 
@@ -91,7 +105,7 @@ ADAPTING: dict[str, Any] = {
     # With few birds, showing them often would teach that anything like them is one.
     "losses": {"count": 0.3},
     "mixture": {"on_birds": 0.2, "zoom": 1.25, "halved": 0.5, "colour": 0.3}
-    | {"drawn": 0.05, "debris": 0.1, "speckle": 0.03, "plain": 0.02},
+    | {"drawn": 0.05, "debris": 0.1, "speckle": 0.03, "plain": 0.02, "thermal": 0},
     "hold_back": 0.2,
     "lures": True,
     "checkpoint_steps": 125,

@@ -12,10 +12,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from birdsurvey.geometry import Floats, Pixels
-from birdsurvey.synthetic.debris import borrowed, debris, speckle
+from birdsurvey.synthetic.debris import beams, borrowed, debris, speckle
 from birdsurvey.synthetic.drawing import Sun, scatter, spaced
 from birdsurvey.synthetic.drawn_birds import species
+from birdsurvey.synthetic.portraits import portraits, usable
 from birdsurvey.synthetic.sprites import Sprite, log_uniform
+from birdsurvey.synthetic.thermal import cool_ground, displayed, warm
 from birdsurvey.training.cutouts import LEAST_PX, cutouts
 from birdsurvey.training.pictures import Picture
 from birdsurvey.training.recipe import Recipe
@@ -24,16 +26,27 @@ T = TypeVar("T")
 STOCK = 24
 """Kinds of bird, and of debris, that are in use at one time."""
 MOST_CUTOUTS = 2000
+NO_SUN = Sun(0, 0, 1, 0)
 
 
 class Scenery:
     """The stock of one loader process, and the ways of setting it out."""
 
     def __init__(
-        self, sets: Sequence[Sequence[Picture]], recipe: Recipe, rank: int, loaders: int
+        self,
+        sets: Sequence[Sequence[Picture]],
+        recipe: Recipe,
+        rank: int,
+        loaders: int,
+        portrait_files: Sequence[bytes],
     ) -> None:
         self.recipe, self.mixture, self.side = recipe, recipe.mixture, recipe.crop_px
         self.rank, self.loaders = rank, loaders
+        files = usable(portrait_files)
+        self.portraits = lru_cache(4 * STOCK)(
+            lambda seed: portraits(np.random.default_rng(seed), files)
+        )
+        self.portrait_share = self.mixture.portraits * bool(files)
         self.donors = [
             donors
             for pictures in sets
@@ -60,44 +73,79 @@ class Scenery:
             speckle(rng, ground)
         if litter:
             self._litter(rng, step, ground, birds)
+        if litter and not len(birds) and rng.random() < 0.35:
+            beams(rng, ground, 4, self.side / 4)
         if flock:
-            birds = np.vstack([birds, self._flock(rng, step, ground, free, birds)])
+            added = self._flock(rng, step, ground, free, birds)
+            if len(added) and not len(birds) and rng.random() < 0.2:
+                beams(rng, ground, 2, added[0, 2] / 5)  # Rails and stems hide part of a bird.
+            birds = np.vstack([birds, added])
         return np.asarray(cv2.convertScaleAbs(ground), np.uint8), birds
+
+    def thermal(
+        self, rng: Generator, step: int, rgb: Pixels, free: NDArray[np.bool_]
+    ) -> tuple[Pixels, Floats]:
+        """Bird-free ground as a thermal frame, mostly with birds, and those birds."""
+        ground, size_px = cool_ground(rng, rgb), log_uniform(rng, 4.5, 26)
+        places = self._places(rng, size_px, free, np.empty((0, 3)))[: 999 * (rng.random() < 0.75)]
+        heat = ground.mean() + 1.8 * ground.std() + log_uniform(rng, 35, 200)
+        sprites = [warm(rng, s.near(size_px), heat) for s in self._stock(rng, step, _species)[0]]
+        scatter(ground, sprites, places, rng.uniform(0, math.tau, len(places)), NO_SUN)
+        frame = np.asarray(ground.clip(0, 255), np.uint8)
+        return displayed(rng, frame, 0.5 + rng.uniform(0, 0.13) * size_px), places
 
     def _flock(
         self, rng: Generator, step: int, ground: Floats, free: NDArray[np.bool_], birds: Floats
     ) -> Floats:
         """Draw birds of one or two kinds on the ground, and return their places."""
-        size_px = log_uniform(rng, *((9, 42) if rng.random() < 0.7 else self.mixture.bird_px))
-        sprites, pose = self._visible_birds(rng, step, ground, size_px)
+        photographed = rng.random() < self.portrait_share
+        usual = (20, 75) if photographed else (7, 45)
+        size_px = log_uniform(rng, *(usual if rng.random() < 0.75 else self.mixture.bird_px))
+        if photographed and not len(birds) and rng.random() < 0.08:
+            size_px = log_uniform(rng, 90, 240)  # The parts of a huge bird are not small birds.
+        sprites, pose = self._visible_birds(rng, step, ground, size_px, photographed)
         if not sprites:
             return np.empty((0, 3))
         if rng.random() < 0.25:
-            sprites = [*sprites, *self._visible_birds(rng, step, ground, size_px)[0][:2]]
-        gap_px = size_px * log_uniform(rng, 0.7, 2.4)
-        count = round(log_uniform(rng, 1, max(2, min(100, 0.6 * (self.side / gap_px) ** 2))))
-        offers = self._offers(rng, 3 * count, gap_px * count**0.5)
-        xy = spaced(offers, gap_px, count, birds)
-        xy = xy[free[*xy.astype(int).T[::-1]]]
-        places = np.column_stack([xy, size_px * rng.lognormal(0, 0.09, len(xy))])
+            others = self._visible_birds(rng, step, ground, size_px, photographed)[0]
+            sprites = [*sprites, *others[:2]]
+        places = self._places(rng, size_px, free, birds)
         heading = -math.pi / 2 if pose == "upright" else rng.uniform(0, math.tau)
-        headings = rng.normal(heading, rng.choice([0.2, 0.6, 9]), len(xy))
+        headings = rng.normal(heading, rng.choice([0.2, 0.6, 9]), len(places))
+        if photographed and rng.random() < 0.65:
+            headings = rng.normal(0, 0.35, len(places))
         if pose != "flying" and rng.random() < 0.2:
             _stain(rng, ground, places)
         scatter(ground, sprites, places, headings, Sun.random(rng, pose == "flying"))
         return places
 
+    def _places(
+        self, rng: Generator, size_px: float, free: NDArray[np.bool_], birds: Floats
+    ) -> Floats:
+        """The x, y and size of a flock's birds: one or two, a loose group, or a huddle."""
+        huddle = size_px > 12 and rng.random() < 0.3
+        gap_px = size_px * (rng.uniform(0.55, 0.8) if huddle else log_uniform(rng, 0.8, 2.4))
+        most = max(2, min(100, 0.6 * (self.side / gap_px) ** 2))
+        count = round(log_uniform(rng, min(most, 4) if huddle else 1, most))
+        offers = self._offers(rng, (8 if huddle else 3) * count, gap_px * count**0.5)
+        xy = spaced(offers, gap_px, count, birds)
+        xy = xy[free[*xy.astype(int).T[::-1]]]
+        return np.column_stack([xy, size_px * rng.lognormal(0, 0.11, len(xy))])
+
     def _visible_birds(
-        self, rng: Generator, step: int, ground: Floats, size_px: float
+        self, rng: Generator, step: int, ground: Floats, size_px: float, photographed: bool
     ) -> tuple[Sequence[Sprite], str]:
         """Birds that a person could find on this ground. Others would teach guessing."""
         colour, spread = (np.ravel(each).astype(float) for each in cv2.meanStdDev(ground[::4, ::4]))
-        needed = 16 + spread.mean() * np.interp(size_px, (6, 14, 30), (2.4, 1.3, 0.7))
+        needed = 16 + spread.mean() * np.interp(size_px, (6, 14, 30), (2.1, 1.2, 0.6))
         for _ in range(4):
-            sprites, pose = self._stock(rng, step, _species)
-            if self.donors and rng.random() < self.mixture.pasted:
+            if photographed:
+                sprites, pose = self._stock(rng, step, self.portraits), "side"
+            elif self.donors and rng.random() < self.mixture.pasted:
                 sprites = [each for each in self._cutouts(rng) if 1.6 * each.size_px > size_px]
                 pose = "sitting"
+            else:
+                sprites, pose = self._stock(rng, step, _species)
             if sprites and sprites[0].near(size_px).contrast(colour) > needed:
                 return sprites, pose
         return [], ""
@@ -115,12 +163,12 @@ class Scenery:
         for _ in range(rng.integers(1, 3)):
             sprites, sizes = self._stock(rng, step, _debris)
             size_px = log_uniform(rng, *sizes)
-            if not len(birds) and rng.random() < 0.3:
+            if not len(birds) and rng.random() < 0.4:
                 sprites = [borrowed(rng, each.near(size_px), ground) for each in sprites]
             count = round(log_uniform(rng, 1, max(2, min(30, 350 / size_px))))
             xy = spaced(self._offers(rng, count, self.side / 3), size_px, count, birds)
             places = np.column_stack([xy, size_px * rng.lognormal(0, 0.45, len(xy))])
-            sun = Sun.random(rng) if size_px > 8 else Sun(0, 0, 1, 0)
+            sun = Sun.random(rng) if size_px > 8 else NO_SUN
             scatter(ground, sprites, places, rng.uniform(0, math.tau, len(xy)), sun)
 
     def _offers(self, rng: Generator, count: int, spread_px: float) -> Floats:

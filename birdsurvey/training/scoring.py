@@ -20,9 +20,6 @@ Sets = Mapping[str, Sequence[Picture]]
 Found = Mapping[str, Sequence[Findings]]
 Scores = dict[str, dict[str, Any]]
 
-STUDIED_PX = 30e6
-"""The most pixels of a set that are counted before training, to find what lures the model."""
-
 
 def look_over(sets: Sets, model: ModelFile, device: str) -> Found:
     """The model's findings on every picture."""
@@ -67,13 +64,17 @@ def shortfall(scores: Scores) -> float:
 
 
 def studied(
-    pictures: Sequence[Picture], model: ModelFile, device: str, lures: bool
+    pictures: Sequence[Picture],
+    model: ModelFile,
+    device: str,
+    negatives: bool,
+    megapixels: float = 30,
 ) -> list[Picture]:
     """A set's pictures, with a size for every bird and, if asked, their hard negatives."""
     unsized = any(np.isnan(picture.birds[:, 2]).any() for picture in pictures)
-    if not (lures or unsized):
+    if not (negatives or unsized):
         return list(pictures)
-    counter, budget = Counter(model, "dam", device), STUDIED_PX
+    counter, budget = Counter(model, "dam", device), megapixels * 1e6
     peaks: dict[int, Records] = {}
     for index in np.argsort([-len(picture.birds) for picture in pictures], kind="stable"):
         if budget > 0:
@@ -81,12 +82,12 @@ def studied(
             peaks[index] = counter.count([pictures[index].scene])[0].peaks
     birds = sized([picture.birds for picture in pictures], peaks)
     result = [replace(picture, birds=each) for picture, each in zip(pictures, birds, strict=True)]
-    for index, found in peaks.items() if lures else ():
-        # The stronger a lure, the more often it is listed, and so shown.
+    for index, found in peaks.items() if negatives else ():
+        # The stronger a false bird, the more often it is listed, and so shown.
         repeats = (6 * np.minimum(found["mass"], 1) * found["score"]).astype(int)
         xy, true = xy_of(found.repeat(repeats)), birds[index]
         if len(true):
             distance, nearest = KDTree(true[:, :2]).query(xy)
             xy = xy[distance > 1.5 * true[nearest, 2]]
-        result[index] = replace(result[index], lures=xy)
+        result[index] = replace(result[index], hard_negatives=xy)
     return result
