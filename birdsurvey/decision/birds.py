@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from birdsurvey.decision.exemplars import sureness
 from birdsurvey.decision.judge import probability
 from birdsurvey.detection.scene import (
     BIRD,
@@ -17,8 +18,8 @@ from birdsurvey.geometry import Floats, Indices, Records
 from birdsurvey.models.card import Card, Decisions
 
 FRAGMENT_REACH, ONE_BIRD = 0.9, 1.3
-FAINT = 0.25
-"""Where there is no judge, a peak with less mass is haze."""
+BODY = 0.45
+"""A bird's body covers the ground within this share of its size."""
 _STRIP_PX, _BEYOND_PX = 64, 1 << 26
 
 
@@ -36,15 +37,18 @@ def tally(
     """
     decisions = card.decisions
     if threshold is not None:
-        decisions = decisions.model_copy(update={"least": threshold})
+        decisions = decisions.model_copy(update={"least": threshold, "faintest": 0})
     cells = findings.cells[np.argsort(_key(findings.cells["x"], findings.cells["y"]))]
     keys = _key(cells["x"], cells["y"])
     peaks = whole_peaks(findings)
     # The judge was fitted to DAM's peaks, and reads its mask.
     if card.architecture.strong and not np.isnan(cells["count_dam"]).all():
-        birds = _split(peaks, *judged(peaks, decisions))
+        counts, chance = judged(peaks, decisions, exemplars, gsd_m)
     else:
-        birds = _split(peaks, *apportioned(peaks))
+        counts, chance = apportioned(peaks, decisions.haze if threshold is None else threshold)
+    birds = _split(
+        peaks, counts, chance, cells[np.searchsorted(keys, _key(peaks["x"], peaks["y"]))]
+    )
     birds = birds.take(np.argsort(birds["y"] + 1j * birds["x"], kind="stable"))  # by y, then x
     home = np.searchsorted(keys, _key(birds["x"], birds["y"]))
     counts = np.bincount(home, minlength=len(cells))
@@ -53,13 +57,29 @@ def tally(
 
 def whole_peaks(findings: Findings) -> Records:
     """One peak for each thing that may be a bird."""
-    return merge_fragments(merge_edges(findings.peaks))
+    near, far = (
+        merge_fragments(merge_edges(findings.peaks.compress(findings.peaks["far"] == flag)))
+        for flag in (0, 1)
+    )
+    return merge_scales(near, far)
+
+
+def merge_scales(near: Records, far: Records) -> Records:
+    """Each large bird once, from the look that is surer of it."""
+    if not len(far):
+        return near
+    large = np.flatnonzero(near["size_px"] > far["size_px"].min() / 2)
+    ours, theirs = _pairs(_xy(far), _xy(near[large]), BODY * far["size_px"])
+    same = near["size_px"][large[theirs]] > far["size_px"][ours] / 2
+    ours, theirs = ours[same], large[theirs[same]]
+    wins = sureness(far) > np.bincount(ours, sureness(near[theirs]), len(far))
+    return np.concatenate([np.delete(near, theirs[wins[ours]]), far[wins]])
 
 
 def merge_fragments(peaks: Records) -> Records:
     """Joins peaks that lie within a bird's size and together weigh about one bird."""
     peaks = peaks.copy()
-    xy, mass = np.column_stack([peaks["x"], peaks["y"]]), peaks["mass"]
+    xy, mass = _xy(peaks), peaks["mass"]
     reach = FRAGMENT_REACH * peaks["size_px"]
     light = np.flatnonzero(mass < ONE_BIRD / 2)
     heavier, lighter = _pairs(xy, xy[light], reach)
@@ -82,7 +102,7 @@ def merge_edges(peaks: Records) -> Records:
     peaks = peaks.take(np.argsort(_key(peaks["cell_x"], peaks["cell_y"]), kind="stable"))
     seen_from, reach = _key(peaks["cell_x"], peaks["cell_y"]), edge_reach_px(peaks["size_px"])
     keep = seen_from == _key(peaks["x"], peaks["y"])
-    xy = np.column_stack([peaks["x"], peaks["y"]])
+    xy = _xy(peaks)
     to_edge = np.abs((xy + CELL_PX / 2) % CELL_PX - CELL_PX / 2).min(1, initial=np.inf)
     edge = np.flatnonzero(to_edge <= 2 * reach)
     a, b = edge[_pairs(xy[edge], xy[edge], reach[edge])]
@@ -102,16 +122,33 @@ def merge_edges(peaks: Records) -> Records:
     return peaks.compress(keep & np.isin(_key(peaks["x"], peaks["y"]), seen_from))
 
 
-def judged(peaks: Records, decisions: Decisions) -> tuple[Indices, Floats]:
+def judged(
+    peaks: Records,
+    decisions: Decisions,
+    exemplars: Records | None = None,
+    gsd_m: float | None = None,
+) -> tuple[Indices, Floats]:
     """How many birds each peak stands for, and the probability that it is a bird."""
-    chance = probability(peaks, decisions.judge)
+    chance = probability(peaks, decisions.judge, exemplars, gsd_m)
+    passes = (chance >= decisions.least) & (peaks["mass"] >= decisions.faintest)
+    passes[passes] = ~_parts(peaks[passes], chance[passes])
     crowd = np.maximum(1, np.rint(peaks["mass"] * decisions.crowding)).astype(np.int64)
-    return crowd * ((chance >= decisions.least) & (peaks["mass"] >= decisions.faintest)), chance
+    return crowd * passes, chance
 
 
-def apportioned(peaks: Records) -> tuple[Indices, Floats]:
+def _parts(peaks: Records, chance: Floats) -> NDArray[np.bool_]:
+    """Which peaks are only the head, foot or wing patch of a much larger and surer bird."""
+    size = peaks["size_px"]
+    large = np.flatnonzero(size > 2 * size.min(initial=np.inf))
+    body, part = _pairs(_xy(peaks[large]), _xy(peaks), BODY * size[large])
+    body = large[body]
+    within = (size[body] > 2 * size[part]) & (chance[body] > chance[part])
+    return np.isin(np.arange(len(peaks)), part[within])
+
+
+def apportioned(peaks: Records, haze: float) -> tuple[Indices, Floats]:
     """The same from mass alone: each cell's mass is shared out by largest remainder."""
-    mass = peaks["mass"] * (peaks["mass"] >= FAINT)
+    mass = peaks["mass"] * (peaks["mass"] >= haze)
     _, cell = np.unique(_key(peaks["x"], peaks["y"]), return_inverse=True)
     remainder, whole = np.modf(mass)
     order = np.lexsort((-remainder, cell))
@@ -121,17 +158,17 @@ def apportioned(peaks: Records) -> tuple[Indices, Floats]:
     return (whole + extra).astype(np.int64), np.minimum(peaks["mass"], 1)
 
 
-def _split(peaks: Records, counts: Indices, chance: Floats) -> Records:
+def _split(peaks: Records, counts: Indices, chance: Floats, cells: Records) -> Records:
     """Birds. Those that share a peak stand along its long axis, within its cell."""
     peak, rank = _ranges(np.zeros_like(counts), counts)
     each, among = peaks.take(peak), counts[peak]
     along = (2 * rank + 1 - among) / among * 1.5
     birds = np.empty(len(each), BIRD)
-    for axis in "xy":
-        start = each[axis] // CELL_PX * CELL_PX
+    for axis, length in (("x", "width"), ("y", "height")):
+        start, end = cells[axis][peak], (cells[axis] + cells[length])[peak]
         birds[axis] = np.where(
             among > 1,
-            np.clip(each[axis] + along * each[f"spread_{axis}"], start, start + CELL_PX - 0.5),
+            np.clip(each[axis] + along * each[f"spread_{axis}"], start, end - 0.5),
             each[axis],
         )
     birds["size_px"], birds["score"] = each["size_px"], chance[peak]
@@ -155,6 +192,10 @@ def _scaled(
     maps[np.searchsorted(occupied, home), row, column] += 1e-3
     maps *= (counts[occupied] / maps.sum((1, 2)))[:, None, None]
     return scaled
+
+
+def _xy(peaks: Records) -> NDArray[np.float64]:
+    return np.column_stack([peaks["x"], peaks["y"]])
 
 
 def _key(x: NDArray[np.number], y: NDArray[np.number]) -> Indices:

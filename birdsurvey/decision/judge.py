@@ -1,68 +1,89 @@
-"""Whether a peak is a bird, from its own strength and the company that it keeps.
+"""Whether a peak is a bird, from its own strength and from what the survey's birds look like.
 
-Birds come in flocks of one size, and where they are, most peaks are clear. Ground that only
-resembles birds gives a few strong peaks among very many weak ones, of every size.
+No evidence depends on the peaks around it, or on how many birds there are: a survey speaks only
+through its few surest peaks. So the last birds of a colony count as they did when it was full.
 """
-
-from itertools import product
 
 import numpy as np
 
+from birdsurvey.decision import exemplars as surest
+from birdsurvey.decision import neighbours
 from birdsurvey.geometry import Floats, Records
-from birdsurvey.models.card import Judge
+from birdsurvey.models.card import Judge, NeighbourJudge
 
-REACH_PX = 1400
-ALIKE_OCTAVES = 0.55
+OCTAVES = np.arange(1, 10, 1 / 16)
+"""The sizes at which a survey is summed up, as log2 of pixels."""
+SAME_SIZE = 0.5
+"""Birds of one kind differ by up to about this many octaves."""
+FEW, SEVERAL = 3, 10
+BIRD_M = (0.06, 3.0)
+"""From a wren's chick to a condor in flight."""
+IMPOSSIBLE = -4
+"""The most that a size off that range takes from the log odds. A file's scale can be wrong."""
 
 
-def probability(peaks: Records, judge: Judge) -> Floats:
+def probability(
+    peaks: Records,
+    judge: Judge | NeighbourJudge,
+    exemplars: Records | None = None,
+    gsd_m: float | None = None,
+) -> Floats:
     """For each peak of one image, the probability that it is a bird."""
-    logit = evidence(peaks) @ np.array(list(judge.model_dump().values()))
-    return np.asarray(1 / (1 + np.exp(-logit)))
+    if isinstance(judge, NeighbourJudge):
+        return neighbours.probability(peaks, judge)
+    logit = evidence(peaks, exemplars, gsd_m) @ np.array(list(judge.model_dump().values()))
+    return np.asarray(1 / (1 + np.exp(-logit - IMPOSSIBLE * _off_range(peaks, gsd_m))))
 
 
-def evidence(peaks: Records) -> Floats:
+def evidence(
+    peaks: Records, exemplars: Records | None = None, gsd_m: float | None = None
+) -> Floats:
     """A row for each peak, and a column for each of the judge's weights."""
+    exemplars = surest.exemplars(peaks) if exemplars is None else exemplars
     mass, octave = np.minimum(peaks["mass"], 1), np.log2(peaks["size_px"])
-    sure = (mass * peaks["score"]) ** 2
-    place = [peaks["x"] / REACH_PX, peaks["y"] / REACH_PX]
-    all_mass, all_clear, all_sure, all_octaves = _around(
-        place, [mass, mass**2, sure, sure * octave]
-    )
-    (alike_sure,) = _around([*place, octave / ALIKE_OCTAVES], [sure])
-    usual_octave = (all_octaves + (sure + 0.3) * octave) / (all_sure + sure + 0.3)
+    mask = peaks["score"].clip(0.01, 0.99)
+    few, several, looks = _by_size(exemplars, gsd_m)
+    # The leading size is a soft choice, so that a small change never makes it jump.
+    leading = np.exp(20 * several) / np.exp(20 * several).sum()
+    at = np.searchsorted(OCTAVES, octave).clip(max=len(OCTAVES) - 1)
+    outshone, above = several.max() - several[at], octave - leading @ OCTAVES
+    look = _unit(peaks["descriptor"])
     columns = {
         "bias": np.ones(len(peaks)),
         "mass": np.log(mass),
-        "sure": sure,
-        "large": mass * (octave - 4.6).clip(0, 1),
-        "flock": np.log1p(np.minimum(alike_sure, 30)),
-        "clarity": np.log((all_clear + mass**2 + 0.15) / (all_mass + mass + 0.5)),
-        "smaller": (usual_octave - octave - 0.2).clip(0, 1.5),
+        "mask": np.log(mask / (1 - mask)),
+        "sure": surest.sureness(peaks) ** 2,
+        "large": (octave - 4.5).clip(0, 1.5),
+        "tiny": (3.5 - octave).clip(0, 1),
+        "peers": few[at],
+        "outshone": outshone,
+        "smaller": outshone * (-above).clip(0, 2),
+        "larger": outshone * above.clip(0, 2),
+        "likeness": np.einsum("ij,ij->i", look, looks[at]),
+        "best_likeness": look @ (leading @ looks),
     }
     return np.column_stack([columns[name] for name in Judge.model_fields])
 
 
-def _around(axes: list[Floats], values: list[Floats]) -> list[Floats]:
-    """For each point, each value summed over the other points, weighted by nearness.
+def _by_size(exemplars: Records, gsd_m: float | None) -> tuple[Floats, Floats, Floats]:
+    """At each of OCTAVES: how sure the few and the several surest peaks are, and their look."""
+    apart = (OCTAVES[:, None] - np.log2(exemplars["size_px"])) / SAME_SIZE
+    sure = surest.sureness(exemplars) * (1 - _off_range(exemplars, gsd_m)) * np.exp(-(apart**4))
+    ranked = -np.sort(-np.pad(sure, [(0, 0), (0, SEVERAL)]), axis=1)
+    few = ranked[:, :FEW].mean(1)
+    weights = sure**4 * (sure >= ranked[:, SEVERAL - 1 : SEVERAL])
+    weights *= (few / (weights.sum(1) + 1e-12))[:, None]
+    return few, ranked[:, :SEVERAL].mean(1), weights @ _unit(exemplars["descriptor"])
 
-    The weight is about 1 at no distance and 0 beyond two units. Points are spread over the
-    corners of a sparse grid and read back, so the time grows in step with their number.
-    """
-    fraction, whole = np.modf(np.stack(axes).clip(0))
-    corners = np.array(list(product((0, 1), repeat=len(axes))))
-    sides = np.stack([1 - fraction, fraction], 1)
-    weights = [sides[range(len(axes)), corner].prod(0) for corner in corners]
-    shape = whole.max(1, initial=0).astype(np.int64) + 2
-    keys = np.ravel_multi_index(tuple(whole.astype(np.int64)), shape)
-    boxes, box = np.unique(keys, return_inverse=True)
-    steps = np.ravel_multi_index(tuple(corners.T), shape)
-    _, nodes = np.unique(steps[:, None] + boxes, return_inverse=True)
-    own_weight = sum(weight**2 for weight in weights)
-    sums = []
-    for value in values:
-        spread = [np.bincount(box, weight * value) for weight in weights]
-        grid = np.bincount(nodes.ravel(), np.ravel(spread))[nodes]
-        every = sum(at[box] * weight for at, weight in zip(grid, weights, strict=True))
-        sums.append(np.maximum(every - own_weight * value, 0) * 1.5 ** len(axes))
-    return sums
+
+def _off_range(peaks: Records, gsd_m: float | None) -> Floats:
+    """0 for a size that a bird can have, and 1 for one that is an octave outside that range."""
+    if not gsd_m:
+        return np.zeros(len(peaks))
+    size_m = peaks["size_px"] * gsd_m
+    return np.asarray(np.abs(np.log2(size_m / size_m.clip(*BIRD_M))).clip(max=1))
+
+
+def _unit(descriptors: np.ndarray) -> Floats:
+    looks = descriptors.astype(np.float32)
+    return np.asarray(looks / np.linalg.norm(looks, axis=1, keepdims=True).clip(1))

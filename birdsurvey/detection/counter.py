@@ -1,22 +1,29 @@
-"""The counter: scout, DAM, fuzzy patch size, second look, A-CCNN, blend, peaks."""
+"""The counter: scout, DAM at three scales, fuzzy patch size, A-CCNN in crowds, peaks."""
 
 from collections.abc import Sequence
+from math import log
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
+from birdsurvey.detection import cell_maps
 from birdsurvey.detection.canvas import Canvas
 from birdsurvey.detection.clock import StageClock
 from birdsurvey.detection.engine import Engine
-from birdsurvey.detection.passes import RIM_PX, NetworkPass, ccnn_pass, dam_pass, scout_pass
-from birdsurvey.detection.peaks import HAZE, find_peaks
+from birdsurvey.detection.passes import (
+    FAR,
+    RIM_PX,
+    ccnn_pass,
+    dam_pass,
+    half_scale_pass,
+    scout_pass,
+)
+from birdsurvey.detection.peaks import bigness, blurred, find_peaks
 from birdsurvey.detection.scene import (
     CELL_PX,
     DENSITY,
-    DENSITY_PX,
     PEAK,
     Findings,
     Method,
@@ -25,17 +32,19 @@ from birdsurvey.detection.scene import (
 )
 from birdsurvey.geometry import Indices, Records
 from birdsurvey.models import devices, fuzzy
-from birdsurvey.models.dam import MAP_PX
 from birdsurvey.models.file import ModelFile
 from birdsurvey.models.networks import Networks
 
 EMPTY_MASS = 0.1
 """DAM finds a cell empty when its map holds less than this."""
-LARGE_TRACE = 0.01
-"""A large bird may leave only this much at full scale, and still be clear at the second look."""
-HUGE_PX, AFAR = 80, 0.25
-"""Birds of this size get a look at this scale. The scout may miss them."""
-INSIDE = slice(RIM_PX // MAP_PX, (RIM_PX + CELL_PX) // MAP_PX)
+BIG_TRACE = 0.05
+"""A big bird may leave only this much at full scale, and still be clear at the second look."""
+HUGE_PX = 90
+"""The look from afar reports only birds of this size and more."""
+MISFIT = 3
+"""A peak is not of the size that the user gave if it is this many times larger or smaller."""
+CROWD_BLUR_PX = 16
+"""A-CCNN says how many birds stand within about this far, and DAM says where."""
 
 
 class Counter:
@@ -68,134 +77,148 @@ class Counter:
         half = len(scenes) // 2
         return self.count(scenes[:half]) + self.count(scenes[half:])
 
-    def scouted(self, canvas: Canvas) -> NDArray[np.float32]:
+    def scouted(self, canvas: Canvas, far: bool = False) -> NDArray[np.float32]:
         """For each cell, the scout's highest probability of a bird."""
         every = np.arange(len(canvas.cells))
-        squares = self._look(scout_pass(self.networks.scout), canvas, every)
+        squares = scout_pass(self.networks.scout, far).at(canvas, every, self.engine)
         return squares[:, 0, 1:-1, 1:-1].amax((1, 2)).cpu().numpy()
 
     def _count(self, scenes: Sequence[Scene]) -> list[Findings]:
         with self._clock.timing("scout"):
             canvas = Canvas(scenes, self.device)
-            cells = np.arange(len(canvas.cells))
-            if len(cells) and self.card.decisions.scout and self.method != "accnn":
-                passed = self.scouted(canvas) >= self.card.decisions.scout
-                cells = cells[passed | (_given_px(canvas, cells) >= HUGE_PX)]
-        if self.method != "accnn":
-            canvas.cells["count_dam"] = 0
-        if self.method != "dam":
-            canvas.cells["count_accnn"] = 0
-        peaks, density = np.empty(0, PEAK), np.empty(0, DENSITY)
-        peak_cells = density_cells = cells[:0]
-        if len(cells):
-            with self._clock.timing("dam"):
-                cells, maps = self._first_look(canvas, cells)
-        if len(cells):
-            maps = self._blended(canvas, cells, maps)
-            with self._clock.timing("peaks"):
-                peaks, peak_cells = self._peaks(canvas, cells, maps)
-                density, density_cells = _coarse(canvas, cells, maps), cells
-        owner = canvas.places[:, 0]
+            near, far = self._worth_a_look(canvas, far=False), self._worth_a_look(canvas, far=True)
+        canvas.cells["count_accnn" if self.method == "accnn" else "count_dam"] = 0
+        peaks, owners = [np.empty(0, PEAK)], [near[:0]]
+        coarse = np.zeros(len(canvas.cells), DENSITY)
+        for cells, look, times in ((near, self._near_maps, 1), (far, self._far_maps, FAR)):
+            if not len(cells):
+                continue
+            cells, maps = look(canvas, cells)
+            if len(cells):
+                with self._clock.timing("peaks"):
+                    found, owner = self._peaks(canvas, cells, maps, times)
+                    coarse["map"][cells] += cell_maps.coarse(canvas, cells, maps[:, 0])
+                peaks.append(found)
+                owners.append(owner)
+        coarse["x"], coarse["y"] = canvas.cells["x"], canvas.cells["y"]
+        found, owner, scene = np.concatenate(peaks), np.concatenate(owners), canvas.places[:, 0]
+        has_peaks = np.isin(np.arange(len(scene)), owner)
         return [
             Findings(
-                canvas.cells[owner == index],
-                _placed(canvas, index, peaks[owner[peak_cells] == index]),
-                density[owner[density_cells] == index],
+                canvas.cells[scene == index],
+                _placed(canvas, index, found[scene[owner] == index]),
+                coarse[has_peaks & (scene == index)],
             )
             for index in range(len(scenes))
         ]
 
-    def _first_look(self, canvas: Canvas, cells: Indices) -> tuple[Indices, Tensor]:
-        """The cells to go on with and DAM's maps of them. Fills in their bird size."""
-        huge = _given_px(canvas, cells) >= HUGE_PX
-        by_scale = {1: cells[~huge], AFAR: cells[huge]}
-        cells = np.concatenate(list(by_scale.values()))
-        maps = torch.cat(
-            [self._dam(canvas, at, scale) for scale, at in by_scale.items() if len(at)]
-        )
-        size, mass = _size_px(maps), _sums(canvas, cells, maps[:, 0])
-        occupied = mass >= np.where(fuzzy.patch_level(size) == 2, LARGE_TRACE, EMPTY_MASS)
-        given = _given_px(canvas, cells)
-        estimate = np.where(occupied, size, np.nan)
-        canvas.cells["bird_px"][cells] = np.where(np.isnan(given), estimate, given)
+    def _worth_a_look(self, canvas: Canvas, far: bool) -> Indices:
+        """The cells that may hold birds of the sizes that are seen at one scale."""
+        cells = np.arange(len(canvas.cells))
         if self.method == "accnn":
+            return cells[:0] if far else cells
+        given, decisions = _given_px(canvas, cells), self.card.decisions
+        wanted = ~(given < HUGE_PX / 1.5) if far else ~(given > HUGE_PX * 1.5)
+        if wanted.any() and (least := decisions.far_scout if far else decisions.scout):
+            wanted &= self.scouted(canvas, far) >= least
+        return cells[wanted]
+
+    def _near_maps(self, canvas: Canvas, cells: Indices) -> tuple[Indices, Tensor]:
+        """The cells that may hold birds, and their maps. Fills in their columns."""
+        with self._clock.timing("dam"):
+            maps = dam_pass(self.networks.dam).at(canvas, cells, self.engine)
+            if self.method != "accnn":
+                self._look_again(canvas, cells, maps)
+            size, mass = cell_maps.size_px(maps), cell_maps.sums(canvas, cells, maps[:, 0])
+        given, occupied = _given_px(canvas, cells), mass >= EMPTY_MASS
+        size = np.where(np.isnan(given), np.where(occupied, size, np.nan), given)
+        canvas.cells["bird_px"][cells] = size
+        size = np.nan_to_num(size, nan=fuzzy.AVERAGE_PX)
+        levels = fuzzy.patch_level(size, _positions(canvas, cells))
+        patch_px = np.resize(self.card.architecture.patches_px, 3)[levels]
+        if self.method == "accnn":
+            canvas.cells["patch_px"][cells] = patch_px
+            maps[:, 0] = self._accnn(canvas, cells, levels)
+            maps[:, 1] = torch.from_numpy(np.log(size)).to(maps).view(-1, 1, 1)
+            maps[:, 2] = 1
             return cells, maps
         canvas.cells["count_dam"][cells] = mass
+        canvas.cells["patch_px"][cells[occupied]] = patch_px[occupied]
+        decisions = self.card.decisions
+        crowded = occupied & (mass * size**2 >= decisions.crowded * CELL_PX**2)
+        if self.method == "both" and decisions.accnn_weight and crowded.any():
+            at = np.flatnonzero(crowded)
+            theirs = self._accnn(canvas, cells[at], levels[at])
+            sigma_px = torch.from_numpy(np.maximum(size[at], CROWD_BLUR_PX)).to(theirs)
+            ratio = blurred(theirs, sigma_px) / blurred(maps[at, 0], sigma_px)
+            maps[at, 0] *= 1 + decisions.accnn_weight * (ratio.clamp(max=3) - 1)
         return cells[occupied], maps[torch.from_numpy(occupied).to(self.device)]
 
-    def _blended(self, canvas: Canvas, cells: Indices, maps: Tensor) -> Tensor:
-        """The maps after the second look and A-CCNN. Fills in the cells' other columns."""
-        decisions, records = self.card.decisions, canvas.cells[cells]
-        bird_px = np.nan_to_num(records["bird_px"], nan=fuzzy.AVERAGE_PX)
-        levels = fuzzy.patch_level(bird_px, _positions(canvas, cells))
-        patches_px = np.resize(self.card.architecture.patches_px, 3)
-        canvas.cells["patch_px"][cells] = patches_px[levels]
-        if self.method != "accnn":
-            with self._clock.timing("dam"):
-                # Position alone can choose a patch, but only size calls for another scale.
-                unusual = levels == fuzzy.patch_level(bird_px)
-                unusual &= ~(_given_px(canvas, cells) >= HUGE_PX)  # Their first look was from afar.
-                for level, scale in enumerate(decisions.look_scales):
-                    chosen = np.flatnonzero(unusual & (levels == level))
-                    if scale != 1 and len(chosen):
-                        again = self._dam(canvas, cells[chosen], scale)
-                        if scale < 1:
-                            self._look_from_afar(canvas, cells[chosen], again)
-                        maps[chosen] = maps[chosen].lerp(again, decisions.look_weights[level])
-                canvas.cells["count_dam"][cells] = _sums(canvas, cells, maps[:, 0])
-        if self.method != "dam":
-            with self._clock.timing("accnn"):
-                density = torch.empty_like(maps[:, 0])
-                for level in np.unique(levels):
-                    chosen = np.flatnonzero(levels == level)
-                    look = ccnn_pass(self.networks.ccnn(level))
-                    density[chosen] = self._look(look, canvas, cells[chosen])[:, 0]
-                canvas.cells["count_accnn"][cells] = _sums(canvas, cells, density)
-                maps[:, 0].lerp_(density, decisions.accnn_weight if self.method == "both" else 1)
-        if self.method == "accnn":
-            maps[:, 1] = torch.from_numpy(np.log(bird_px)).to(maps).view(-1, 1, 1)
-            maps[:, 2] = 1
-        return maps
+    def _look_again(self, canvas: Canvas, cells: Indices, maps: Tensor) -> None:
+        """Blends a look at half scale into the maps, as far as each pixel's bird is big."""
+        weight, given = self.card.decisions.second_look, _given_px(canvas, cells)
+        trace = cell_maps.sums(canvas, cells, maps[:, 0] * (maps[:, 1] > log(fuzzy.BIG_PX)))
+        at = np.flatnonzero(np.where(np.isnan(given), trace >= BIG_TRACE, given >= fuzzy.BIG_PX))
+        if not weight or not len(at):
+            return
+        first = maps[at, :3]
+        second = half_scale_pass(self.networks.dam).at(canvas, cells[at], self.engine)
+        shares = 1 - weight * bigness(first[:, 1]), weight * bigness(second[:, 1])
+        ours, theirs = first[:, 0] * shares[0], second[:, 0] * shares[1]
+        maps[at, 0] = ours + theirs
+        maps[at, 1] = first[:, 1].lerp(second[:, 1], theirs / (ours + theirs + 1e-12))
+        maps[at, 2] = (first[:, 2] * shares[0] + second[:, 2] * shares[1]).clamp(max=1)
 
-    def _look_from_afar(self, canvas: Canvas, cells: Indices, maps: Tensor) -> None:
-        """Replaces the maps that show huge birds, unless the user gave a size."""
-        size = _size_px(maps)
-        huge = np.flatnonzero((size >= HUGE_PX) & np.isnan(_given_px(canvas, cells)))
-        if len(huge):
-            maps[huge] = self._dam(canvas, cells[huge], AFAR)
-            canvas.cells["bird_px"][cells[huge]] = size[huge]
+    def _far_maps(self, canvas: Canvas, cells: Indices) -> tuple[Indices, Tensor]:
+        """The cells that may hold huge birds, and maps of those alone, at quarter scale."""
+        with self._clock.timing("dam"):
+            maps = dam_pass(self.networks.dam, far=True).at(canvas, cells, self.engine)
+            maps[:, 0] *= maps[:, 1] > log(HUGE_PX / FAR / 1.2)
+            mass = cell_maps.sums(canvas, cells, maps[:, 0])
+        # Both looks may see one bird, so the one that sees more speaks for the cell.
+        more = (mass > canvas.cells["count_dam"][cells]) & (mass >= EMPTY_MASS)
+        given, size = _given_px(canvas, cells), cell_maps.size_px(maps) * FAR
+        canvas.cells["count_dam"][cells[more]] = mass[more]
+        canvas.cells["bird_px"][cells[more]] = np.where(np.isnan(given), size, given)[more]
+        canvas.cells["patch_px"][cells[more]] = self.card.architecture.patches_px[-1]
+        # A huge bird's mass is spread over up to four cells.
+        occupied = mass >= EMPTY_MASS / 4
+        return cells[occupied], maps[torch.from_numpy(occupied).to(self.device)]
 
-    def _peaks(self, canvas: Canvas, cells: Indices, maps: Tensor) -> tuple[Records, Indices]:
+    def _accnn(self, canvas: Canvas, cells: Indices, levels: Indices) -> Tensor:
+        """A-CCNN's density, each cell's from the CCNN for its patch size."""
+        with self._clock.timing("accnn"):
+            groups = [np.flatnonzero(levels == level) for level in range(3)]
+            found = [
+                ccnn_pass(self.networks.ccnn(level)).at(canvas, cells[at], self.engine)[:, 0]
+                for level, at in enumerate(groups)
+                if len(at)
+            ]
+            density = torch.cat(found)[np.concatenate(groups).argsort()]
+            canvas.cells["count_accnn"][cells] = cell_maps.sums(canvas, cells, density)
+        return density
+
+    def _peaks(
+        self, canvas: Canvas, cells: Indices, maps: Tensor, times: int
+    ) -> tuple[Records, Indices]:
         """The peaks in and just around each cell, and the cell that saw each."""
-        bird_px = np.nan_to_num(canvas.cells["bird_px"][cells], nan=fuzzy.AVERAGE_PX)
         step = max(1, 4 * self.engine.batch_px // CELL_PX**2)
         parts, owners = [], []
         for start in range(0, len(cells), step):
-            part = slice(start, start + step)
-            peaks, which = find_peaks(maps[part], torch.from_numpy(bird_px[part]).to(self.device))
+            peaks, which = find_peaks(maps[start : start + step])
             parts.append(peaks)
-            owners.append(cells[part][which])
+            owners.append(cells[start + which])
         peaks, owner = np.concatenate(parts), np.concatenate(owners)
-        near = np.ones(len(peaks), bool)
+        for name in ("x", "y", "size_px", "spread_x", "spread_y"):
+            peaks[name] *= times
+        peaks["far"] = times > 1
+        keep = (peaks["size_px"] >= HUGE_PX) | (times == 1)
         for axis, length in (("x", "width"), ("y", "height")):
-            offset, side = peaks[axis] - RIM_PX, canvas.cells[length][owner]
-            near &= np.abs(offset - side / 2) <= side / 2 + edge_reach_px(peaks["size_px"])
+            offset, side = peaks[axis] - RIM_PX * times, canvas.cells[length][owner]
+            keep &= np.abs(offset - side / 2) <= side / 2 + edge_reach_px(peaks["size_px"])
             peaks[f"cell_{axis}"] = canvas.cells[axis][owner]
             peaks[axis] = peaks[f"cell_{axis}"] + offset
-        return peaks[near], owner[near]
-
-    def _dam(self, canvas: Canvas, cells: Indices, scale: float) -> Tensor:
-        return self._look(dam_pass(self.networks.dam, scale), canvas, cells)
-
-    def _look(self, look: NetworkPass, canvas: Canvas, cells: Indices) -> Tensor:
-        return look.at(canvas, cells, self.engine)
-
-
-def _size_px(maps: Tensor) -> NDArray[np.float32]:
-    """Each cell's bird size. Faint evidence reads small, so the mask gives sure birds the say."""
-    density, log_size, mask = maps[:, :, INSIDE, INSIDE].unbind(1)
-    weight = density * mask**2 + 1e-12
-    return ((weight * log_size).sum((1, 2)) / weight.sum((1, 2))).exp().cpu().numpy()
+        return peaks[keep], owner[keep]
 
 
 def _given_px(canvas: Canvas, cells: Indices) -> NDArray[np.float64]:
@@ -212,34 +235,12 @@ def _positions(canvas: Canvas, cells: Indices) -> NDArray[np.float64]:
     return np.asarray(np.nan_to_num(position, nan=fuzzy.MIDDLE))
 
 
-def _inside(canvas: Canvas, cells: Indices, density: Tensor) -> Tensor:
-    """Density maps without their rims, and without the ground that is not to be counted."""
-    inside = density[:, INSIDE, INSIDE].clone()
-    if len(partial := np.flatnonzero(canvas.partial[cells])):
-        kept = np.stack([canvas.kept(cell, MAP_PX) for cell in cells[partial]])
-        inside[partial] *= torch.from_numpy(kept).to(inside.device)
-    return inside
-
-
-def _sums(canvas: Canvas, cells: Indices, density: Tensor) -> NDArray[np.float32]:
-    return _inside(canvas, cells, density).sum((1, 2)).cpu().numpy()
-
-
-def _coarse(canvas: Canvas, cells: Indices, maps: Tensor) -> Records:
-    """The cells' density as it is stored: without haze, in pixels of DENSITY_PX."""
-    inside = functional.threshold(_inside(canvas, cells, maps[:, 0]), HAZE, 0)
-    density = np.empty(len(cells), DENSITY)
-    density["x"], density["y"] = canvas.cells["x"][cells], canvas.cells["y"][cells]
-    pooled = functional.avg_pool2d(inside, DENSITY_PX // MAP_PX, divisor_override=1)
-    density["map"] = pooled.cpu().numpy()
-    return density
-
-
 def _placed(canvas: Canvas, index: int, peaks: Records) -> Records:
     """A scene's peaks that stand on ground to count."""
     scene = canvas.scenes[index]
     peaks["x"] = np.clip(peaks["x"], 0, scene.image_width - 0.5)
     peaks["y"] = np.clip(peaks["y"], 0, scene.image_height - 0.5)
     if scene.bird_px:
+        peaks = peaks[np.abs(np.log(peaks["size_px"] / scene.bird_px)) < log(MISFIT)]
         peaks["size_px"] = scene.bird_px
     return peaks[canvas.counts_at(index, peaks["x"], peaks["y"])]

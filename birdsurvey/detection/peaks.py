@@ -1,36 +1,37 @@
 """From density maps to peaks. Every map pixel climbs to a peak, and adds its mass to it."""
 
+from math import log
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from birdsurvey.detection.scene import PEAK
-from birdsurvey.geometry import Records
+from birdsurvey.geometry import Floats, Indices, Records
 from birdsurvey.models.dam import MAP_PX
 from birdsurvey.models.devices import sums_by
+from birdsurvey.models.fuzzy import BIG_PX, BIG_STEEPNESS
 
 HAZE = 4e-5
 """Map pixels with less density belong to no peak. A bird of 80 px loses 1% of its mass to it."""
 LEAST_MASS = 0.1
+DESCRIBED = 4
+"""One descriptor stands for a square of this many map pixels a side."""
 SMOOTHING = 0.09
 """Maps are smoothed by this share of the bird size, so that one bird has one peak."""
 
 
-def find_peaks(maps: Tensor, bird_px: Tensor) -> tuple[Records, np.typing.NDArray[np.int64]]:
+def find_peaks(maps: Tensor) -> tuple[Records, Indices]:
     """The peaks of square maps, in pixels from each map's corner, and the map that each is on.
 
-    `maps` is count × (density, log size, mask) × side × side; `bird_px` has one size per map.
+    `maps` is count × (density, log size, mask, descriptors) × side × side.
     """
     count, _, side, _ = maps.shape
-    density, log_size, mask = maps.unbind(1)
-    steps = torch.arange(side, device=maps.device)
-    sigma = (bird_px * SMOOTHING / MAP_PX).view(-1, 1, 1)
-    distance = ((steps[:, None] - steps) / sigma).abs()
-    # A tail of subnormal numbers would slow a CPU tenfold.
-    blur = torch.exp(-0.5 * distance.clamp(max=4) ** 2) * (distance < 4)
-    blur = blur / blur.sum(-1, keepdim=True)
-    smooth = blur @ density.clamp_min(1e-12) @ blur.mT
+    density, log_size, mask, descriptors = maps.unbind(1)
+    # A cell may hold big birds among small things, so each kind is smoothed by its own size.
+    big = density * bigness(log_size)
+    smooth = _smoothed(big, log_size, mask) + _smoothed(density - big, log_size, mask)
 
     _, uphill = functional.max_pool2d(smooth[:, None], 3, 1, 1, return_indices=True)
     uphill = uphill.view(count, -1)
@@ -48,13 +49,41 @@ def find_peaks(maps: Tensor, bird_px: Tensor) -> tuple[Records, np.typing.NDArra
     weighted = values * density[which, row, column, None]
     sums = sums_by(weighted, peak, len(tops))
     score = sums.new_zeros(len(tops)).scatter_reduce_(0, peak, mask[which, row, column], "amax")
-    table = torch.column_stack([tops // side**2, top_column, top_row, score, sums])
+    squares = functional.pixel_unshuffle(descriptors[:, None], DESCRIBED)
+    looks = squares[tops // side**2, :, top_row // DESCRIBED, top_column // DESCRIBED]
+    table = torch.column_stack([tops // side**2, top_column, top_row, score, sums, looks])
     return _described(table[sums[:, 0] >= LEAST_MASS].double().cpu().numpy())
 
 
-def _described(table: np.typing.NDArray[np.float64]) -> tuple[Records, np.typing.NDArray[np.int64]]:
+def bigness(log_size: Tensor) -> Tensor:
+    """From 0 to 1, how far the fuzzy system calls each size big and not average."""
+    return ((log_size - log(BIG_PX)) * BIG_STEEPNESS).sigmoid()
+
+
+def usual_size_px(density: Tensor, log_size: Tensor, mask: Tensor) -> Tensor:
+    """Each map's bird size. Faint evidence reads small, so the mask gives sure birds the say."""
+    weight = density * mask**2 + 1e-12
+    return ((weight * log_size).sum((1, 2)) / weight.sum((1, 2))).exp()
+
+
+def blurred(maps: Tensor, sigma_px: Tensor) -> Tensor:
+    """Square maps, each under a Gaussian of its own."""
+    steps = torch.arange(maps.shape[-1], device=maps.device)
+    distance = steps / (sigma_px[:, None] / MAP_PX)
+    # A tail of subnormal numbers would slow a CPU tenfold.
+    bell = torch.exp(-0.5 * distance.clamp(max=4) ** 2) * (distance < 4)
+    blur = torch.cat([bell[:, 1:].flip(1), bell], 1).unfold(1, len(steps), 1).flip(1)
+    blur = blur / blur.sum(-1, keepdim=True)
+    return blur @ maps.clamp_min(1e-12) @ blur.mT
+
+
+def _smoothed(density: Tensor, log_size: Tensor, mask: Tensor) -> Tensor:
+    return blurred(density, usual_size_px(density, log_size, mask) * SMOOTHING)
+
+
+def _described(table: Floats) -> tuple[Records, Indices]:
     which, column, row, score, mass = table.T[:5]
-    x, y, xx, xy, yy, log_size = table.T[5:] / mass
+    x, y, xx, xy, yy, log_size = table.T[5:11] / mass
     xx, xy, yy = xx - x * x, xy - x * y, yy - y * y
     angle = np.arctan2(2 * xy, xx - yy) / 2
     spread = np.sqrt(np.maximum((xx + yy) / 2 + np.hypot((xx - yy) / 2, xy), 0)) * MAP_PX
@@ -62,4 +91,5 @@ def _described(table: np.typing.NDArray[np.float64]) -> tuple[Records, np.typing
     peaks["x"], peaks["y"] = (column + x + 0.5) * MAP_PX, (row + y + 0.5) * MAP_PX
     peaks["spread_x"], peaks["spread_y"] = spread * np.cos(angle), spread * np.sin(angle)
     peaks["mass"], peaks["score"], peaks["size_px"] = mass, score, np.exp(log_size)
+    peaks["descriptor"] = table[:, 11:].round().clip(-7, 7)
     return peaks, which.astype(np.int64)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from birdsurvey.geometry import Floats, Records, Window
+from birdsurvey.models.card import DESCRIPTOR
 
 CELL_PX = 256
 """Side of a cell, on a grid fixed to the image."""
@@ -17,8 +18,6 @@ MARGIN_PX = 128
 """How far around a scene the counter looks."""
 DENSITY_PX = 16
 """Side of one pixel of the stored density map."""
-DESCRIPTOR = 16
-"""How many small whole numbers say what a peak looks like."""
 
 Method = Literal["both", "dam", "accnn"]
 
@@ -48,19 +47,21 @@ PEAK = np.dtype(
         ("spread_y", "f4"),
         ("cell_x", "i4"),
         ("cell_y", "i4"),
+        ("far", "u1"),
         ("descriptor", "i1", (DESCRIPTOR,)),
     ]
 )
 """A possible bird, as seen from the cell at cell_x, cell_y. It may lie just outside that cell.
 
-The spread is one standard deviation of its mass, along its longest axis.
+The spread is one standard deviation of its mass, along its longest axis. `far` is 1 for a huge
+bird that was seen at quarter scale. The descriptor says what it looks like, in numbers of ±7.
 """
 BIRD = np.dtype([("x", "f8"), ("y", "f8"), ("size_px", "f4"), ("score", "f4")])
 
 
 def edge_reach_px(size_px: Floats) -> Floats:
     """How far apart two cells may place one bird on the edge between them."""
-    return (0.3 * size_px).clip(2.5, 20)
+    return (0.3 * size_px).clip(2.5, 60)
 
 
 def records_of(dtype: np.dtype[np.void], columns: Any) -> Records:

@@ -1,10 +1,12 @@
 """The settings that a model file carries with it."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-FORMAT = 1
+FORMAT = 2
+DESCRIPTOR = 16
+"""How many small whole numbers say what a peak looks like."""
 
 Trunk = Literal["light", "csrnet", "can", "pennet"]
 Range = tuple[float, float]
@@ -27,6 +29,8 @@ class Architecture(Strict):
     """DAM's weak decoder. With `strong` too, the attention module blends the two."""
     patches_px: tuple[int, ...] = (96, 192, 384)
     """One CCNN is trained per patch size: three sizes for A-CCNN, or one."""
+    descriptor: bool = False
+    """Whether DAM also says what each place looks like. Training adds that as it ends."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -41,20 +45,35 @@ class Architecture(Strict):
 
 
 class Judge(Strict):
-    """The weights of a logistic model of whether a peak is a bird. See decision/judge.py."""
+    """The weights of a logistic model of whether a peak is a bird. See decision/judge.py.
 
-    bias: float = -1.2
-    mass: float = 0.66
-    sure: float = 2.15
-    """Mass times mask, squared."""
-    large: float = 1.55
-    """Mass, where the peak is large enough to show a bird's shape: from 24 px, fully at 48."""
-    flock: float = 0.73
-    """How many sure peaks of this size are around."""
-    clarity: float = 2.7
-    """The mean mass of all the peaks around."""
-    smaller: float = -1.36
-    """How much smaller this peak is than the sure ones around."""
+    Unfitted, it takes a peak with half a bird's mass for a bird.
+    """
+
+    bias: float = 2.0
+    mass: float = 3.0
+    mask: float = 0
+    sure: float = 0
+    large: float = 0
+    tiny: float = 0
+    peers: float = 0
+    outshone: float = 0
+    smaller: float = 0
+    larger: float = 0
+    likeness: float = 0
+    best_likeness: float = 0
+
+
+class NeighbourJudge(Strict):
+    """The judge of a model of format 1. See decision/neighbours.py."""
+
+    bias: float
+    mass: float
+    sure: float
+    large: float
+    flock: float
+    clarity: float
+    smaller: float
 
 
 class Decisions(Strict):
@@ -62,19 +81,32 @@ class Decisions(Strict):
 
     scout: float = Field(0.0, ge=0, le=1)
     """A cell is empty where the scout's probability is below this. At 0, DAM sees every cell."""
-    look_scales: tuple[float, float, float] = (1.0, 1.0, 0.5)
-    """The scale of DAM's second look, for each patch size. At 1 there is none."""
-    look_weights: tuple[float, float, float] = (0.5, 0.0, 1.0)
-    """The second look's share of DAM's map."""
+    far_scout: float = Field(0.0, ge=0, le=1)
+    """The same at quarter scale, for huge birds."""
+    second_look: float = Field(0.5, ge=0, le=1)
+    """The share of the look at half scale in the map of a big bird."""
     accnn_weight: float = Field(0.0, ge=0, le=1)
-    """A-CCNN's share of the blended map."""
-    judge: Judge = Judge()
-    least: float = Field(0.35, gt=0, lt=1)
+    """A-CCNN's say in how many birds a crowd holds. At 0 it is not run."""
+    crowded: float = Field(0.0, ge=0)
+    """A cell is a crowd where its birds' boxes add up to this share of it."""
+    judge: Judge | NeighbourJudge = Judge()
+    least: float = Field(0.5, ge=0, le=1)
     """A peak is a bird when the judge gives it at least this probability."""
-    faintest: float = Field(0.25, ge=0)
-    """A peak with less mass is no bird, whatever its company."""
+    faintest: float = Field(0.0, ge=0)
+    """A peak with less mass is no bird, whatever the judge says."""
     crowding: float = Field(1.0, gt=0)
     """A peak stands for its mass times this many birds, rounded, and at least one."""
+    haze: float = Field(0.25, ge=0)
+    """Where there is no judge, as for A-CCNN alone, a peak with less mass is left out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, fields: Any) -> Any:
+        if not (isinstance(fields, dict) and "look_scales" in fields):
+            return fields
+        rest = {name: value for name, value in fields.items() if not name.startswith("look_")}
+        second_look = fields["look_weights"][2] * (fields["look_scales"][2] != 1)
+        return rest | {"second_look": second_look, "far_scout": fields["scout"]}
 
 
 class Card(Strict):

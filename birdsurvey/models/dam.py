@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from birdsurvey.models.card import Architecture
+from birdsurvey.models.card import DESCRIPTOR, Architecture
 from birdsurvey.models.fuzzy import AVERAGE_PX
 from birdsurvey.models.layers import ConvNorm, Head, JoinedConvNorm
 from birdsurvey.models.trunks import TRUNKS
@@ -26,6 +26,8 @@ class Maps(NamedTuple):
     mask_logit: Tensor | None
     strong: Tensor | None
     weak: Tensor | None
+    descriptor: Tensor | None = None
+    """DESCRIPTOR channels, at the stride of the trunk's appearance."""
 
 
 class Dam(nn.Module):
@@ -55,9 +57,13 @@ class Dam(nn.Module):
         self.size = nn.Sequential(
             ConvNorm(trunk.channels, 24, 1), Head(24, 1, math.log(AVERAGE_PX))
         )
+        self.descriptor = None
+        if architecture.descriptor:
+            # Its weights are the principal components of the trunk's, and are not learnt.
+            self.descriptor = Head(trunk.appearance_channels, DESCRIPTOR, 0)
 
     def forward(self, x: Tensor) -> Maps:
-        features = self.trunk(x)
+        features, appearance = self.trunk.encode(x)
         mask_logit = strong = weak = None
         if self.mask is not None and self.intermediate is not None:
             mask_logit = self.mask(features).float()
@@ -76,7 +82,8 @@ class Dam(nn.Module):
             None if part is None else functional.pixel_shuffle(part, self.spread)
             for part in (mask_logit, strong, weak)
         ]
-        return Maps(functional.pixel_shuffle(density, self.spread), log_size, *parts)
+        descriptor = None if self.descriptor is None else self.descriptor(appearance).float()
+        return Maps(functional.pixel_shuffle(density, self.spread), log_size, *parts, descriptor)
 
 
 def _positive(activation: Tensor) -> Tensor:

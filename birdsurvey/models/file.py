@@ -33,7 +33,11 @@ class ModelFile:
         path = str(BUNDLED if path in (None, "bundled") else path)
         if storage.stat(path) is None:
             raise UsageError(f"{path}: there is no such model file. Check the path.")
-        data = storage.read(path)
+        return cls.parse(storage.read(path), path)
+
+    @classmethod
+    def parse(cls, data: bytes, path: str) -> Self:
+        """The model in the bytes of a file."""
         try:
             safetensors.deserialize(data)
             header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
@@ -50,6 +54,7 @@ class ModelFile:
     @classmethod
     def pack(cls, card: Card, weights: Mapping[str, NDArray[Any]]) -> Self:
         """A model file of these weights."""
+        card = card.model_copy(update={"format": FORMAT})
         metadata = {CARD_KEY: card.model_dump_json()}
         return cls(card, safetensors.numpy.save(dict(weights), metadata))
 

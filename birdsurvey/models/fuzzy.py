@@ -33,6 +33,10 @@ MIDDLE = 0.5
 """The position of every cell in a view from straight above."""
 AVERAGE_PX = 2 ** SIZE["average"][0]
 
+BIG_PX = 2 ** ((SIZE["average"][0] + SIZE["big"][0]) / 2)
+BIG_STEEPNESS = (SIZE["big"][0] - SIZE["average"][0]) / SIZE["big"][1] ** 2 / np.log(2)
+"""Big's share of the two memberships is a logistic curve over the log size, of this slope."""
+
 
 def membership(value: Floats, term: tuple[float, float]) -> Floats:
     """How far each value belongs to a term, from 0 to 1."""

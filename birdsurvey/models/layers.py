@@ -29,10 +29,21 @@ class ConvNorm(nn.Module):
 
     def forward(self, x: Tensor, plus: Tensor | None = None) -> Tensor:
         """`plus` is added before the ReLU. Do not use it again: int8 writes over it."""
-        y: Tensor = self.norm(self.conv(x))
+        y = self._normalised(x)
         if plus is not None:
             y.add_(plus)
         return y.relu_() if self.relu else y
+
+    def _normalised(self, x: Tensor) -> Tensor:
+        conv, norm = self.conv, self.norm
+        if self.training or not isinstance(norm, nn.BatchNorm2d):
+            y: Tensor = norm(conv(x))
+            return y
+        # With fixed statistics, scaling the kernel is cheaper than scaling every pixel.
+        assert norm.running_mean is not None and norm.running_var is not None
+        gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        kernel, bias = conv.weight * gain.view(-1, 1, 1, 1), norm.bias - norm.running_mean * gain
+        return functional.conv2d(x, kernel, bias, conv.stride, conv.padding, conv.dilation)
 
     def fold(self) -> None:
         """Merge the normalisation into the convolution, for counting."""

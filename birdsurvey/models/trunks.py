@@ -21,6 +21,15 @@ class Trunk(nn.Module):
     pools_its_input = False
     """True where every output depends on the whole window, which must then have one size."""
 
+    def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The features, and those that best tell one kind of bird from another."""
+        features: Tensor = self(x)
+        return features, features
+
+    @property
+    def appearance_channels(self) -> int:
+        return self.channels
+
     def decoder(self) -> nn.Sequential:
         """A new decoder, without its last layer."""
         widths = pairwise((self.channels, *self.decoder_channels))
@@ -41,12 +50,19 @@ class Light(Trunk):
         self.detail = ConvNorm(64, 64, 2, 2, relu=False)
         self.fine = ConvNorm(64, self.channels)
 
+    @property
+    def appearance_channels(self) -> int:
+        return 128
+
     def forward(self, x: Tensor) -> Tensor:
-        stem, fine, middle, coarse = self.backbone(x)
+        return self.encode(x)[0]
+
+    def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        stem, fine, appearance, coarse = self.backbone(x)
         from_fine, from_middle, from_coarse = self.lateral
-        middle = self.middle(from_middle(middle, enlarged(from_coarse(coarse), middle)))
+        middle = self.middle(from_middle(appearance, enlarged(from_coarse(coarse), appearance)))
         features: Tensor = self.fine(from_fine(fine, self.detail(stem, enlarged(middle, fine))))
-        return features
+        return features, appearance
 
 
 class CsrNet(Trunk):

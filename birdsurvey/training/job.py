@@ -52,7 +52,7 @@ def train_on_ray(
     listen: Listener,
     device: str = "auto",
 ) -> Trained:
-    """Run a assignment on a cluster, with its checkpoints in `folder`."""
+    """Run an assignment on a cluster, with its checkpoints in `folder`."""
     filesystem, root = storage.arrow_filesystem(storage.parent(folder))
     for name in ("ray.train", "ray.train.v2"):
         logging.getLogger(name).setLevel(logging.ERROR)

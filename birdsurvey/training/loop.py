@@ -41,6 +41,8 @@ class Learner:
         self.step = 0
         for name, network in networks.named_children():
             network.requires_grad_(name in recipe.networks)
+        if networks.dam.descriptor is not None:
+            networks.dam.descriptor.requires_grad_(False)
         backbone = set(networks.dam.trunk.backbone.parameters())
         groups = [
             {

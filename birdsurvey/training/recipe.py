@@ -119,7 +119,7 @@ def load_recipe(path: str | None, adapting: bool = False) -> Recipe:
         raise UsageError(f"{path}: there is no such recipe. Check the path.")
     try:
         changes = (yaml.safe_load(storage.read(path)) or {}) if path else {}
-        return Recipe.model_validate(_overlaid(ADAPTING if adapting else {}, changes))
+        return Recipe.model_validate(overlaid(ADAPTING if adapting else {}, changes))
     except yaml.YAMLError as error:
         raise UsageError(f"{path}: it is not valid YAML: {error}") from error
     except ValidationError as error:
@@ -129,7 +129,7 @@ def load_recipe(path: str | None, adapting: bool = False) -> Recipe:
         raise UsageError(f"{path}: {name}: {cause}. See docs/training.md.") from error
 
 
-def _overlaid(base: Any, changes: Any) -> Any:
+def overlaid(base: Any, changes: Any) -> Any:
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
-    return base | {name: _overlaid(base.get(name), value) for name, value in changes.items()}
+    return base | {name: overlaid(base.get(name), value) for name, value in changes.items()}

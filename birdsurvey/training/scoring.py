@@ -69,6 +69,7 @@ def studied(
     device: str,
     negatives: bool,
     megapixels: float = 30,
+    seed: int = 0,
 ) -> list[Picture]:
     """A set's pictures, with a size for every bird and, if asked, their hard negatives."""
     unsized = any(np.isnan(picture.birds[:, 2]).any() for picture in pictures)
@@ -76,7 +77,9 @@ def studied(
         return list(pictures)
     counter, budget = Counter(model, "dam", device), megapixels * 1e6
     peaks: dict[int, Records] = {}
-    for index in np.argsort([-len(picture.birds) for picture in pictures], kind="stable"):
+    fullest = np.argsort([-len(picture.birds) for picture in pictures], kind="stable")
+    # Sizes are read best where birds are many, but false birds may be anywhere.
+    for index in fullest if unsized else np.random.default_rng(seed).permutation(fullest):
         if budget > 0:
             budget -= pictures[index].labelled_px
             peaks[index] = counter.count([pictures[index].scene])[0].peaks

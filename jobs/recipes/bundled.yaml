@@ -1,26 +1,38 @@
-# The bundled model, part 1 of 2. docs/model-card.md has the commands.
-# Whole sites are left out, so that the judge and the thresholds are fitted on ground that is new.
-steps: 4800
-batch: 64
-checkpoint_steps: 3000
-leave_out:
-  - king-penguins/*
-  - gull-colony/*
-  - wetland/mar2019*
-  - flight/*
-  - clutter/arcticice*
-  - clutter/doodlercoast*
-  - clutter/imgraft*
-  - clutter/swindale*
-mixture:
-  weights:
-    penguins: 2.0
-    waterfowl: 1.3
-    wetland: 1.0
-    eiders: 0.8
-    gull-camera: 1.3
-    gull-colony: 0.5
-    king-penguins: 0.35
-    empty-ground: 1.2
-    clutter: 2.5
-    flight: 0.6
+# The bundled model. `uv run jobs/bundle.py DATA` makes it again: see docs/model-card.md.
+name: birdsurvey-light-2
+start:
+  # The weights of birdsurvey-light-1, which that commit's own recipes trained from ImageNet's.
+  commit: 5d96845
+  sha256: 26328a20960dd59f05c3c28db28ecfb07f967fea3eadd88945e4aa19681be3a8
+every_stage:
+  networks: [scout, dam]
+  batch: 10
+  crop_px: 192
+  freeze_norms: true
+  lures: true
+  searched_megapixels: 50
+  hold_back: 0.1
+  leave_out: [clutter/arcticice*, clutter/doodlercoast*, clutter/imgraft*, clutter/swindale*]
+  losses: {mask: 130, crowd_power: 0.55, lone: 1.5}
+  mixture:
+    on_birds: 0.55
+    thinned: 0.3
+    drawn: 0.4
+    debris: 0.25
+    speckle: 0.08
+    colour: 0.8
+    weights:
+      penguins: 2.1
+      black-tailed-gulls: 3.0
+      waterfowl: 1.1
+      wetland: 1.0
+      eiders: 0.5
+      gull-camera: 1.3
+      gull-colony: 0.35
+      king-penguins: 0.25
+      empty-ground: 1.2
+      clutter: 2.2
+# Each stage first looks for the ground that fools the model which the one before it left.
+stages:
+  - {steps: 1800, learning_rate: 4.0e-4, seed: 1}
+  - {steps: 3600, learning_rate: 5.0e-4, seed: 2, searched_megapixels: 40}

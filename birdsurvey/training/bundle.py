@@ -1,0 +1,124 @@
+"""Making the bundled model again: checking its data, training each stage, fitting its decisions."""
+
+import hashlib
+import logging
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import torch
+import yaml
+
+from birdsurvey.errors import UsageError
+from birdsurvey.labels import LabelSet, read_sets
+from birdsurvey.models.card import Decisions
+from birdsurvey.models.file import ModelFile
+from birdsurvey.models.networks import Networks
+from birdsurvey.training import scoring
+from birdsurvey.training.holdout import hold_back
+from birdsurvey.training.loop import Learner
+from birdsurvey.training.pictures import make_pictures
+from birdsurvey.training.ranges import with_ranges
+from birdsurvey.training.recipe import Recipe, overlaid
+from birdsurvey.training.scoring import Sets
+
+SOURCES = ("train/*/*.jpg", "train/*/labels.csv", "cutouts/*.webp")
+"""All that the model learns from. The val and unseen imagery is never opened."""
+HELD_PORTRAITS = 8
+"""One portrait in this many is held back."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Share:
+    """Labelled pictures and portraits: those to learn from, or those held back."""
+
+    sets: Sets
+    portraits: list[bytes]
+
+
+def manifest(data: Path) -> str:
+    """A line for each folder of the data: a checksum of its files, and how many there are."""
+    folders: dict[str, list[str]] = {}
+    for file in sorted(file for pattern in SOURCES for file in data.glob(pattern)):
+        line = f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}\n"
+        folders.setdefault(file.parent.relative_to(data).as_posix(), []).append(line)
+    return "".join(
+        f"{hashlib.sha256(''.join(lines).encode()).hexdigest()}  {len(lines):4}  {folder}\n"
+        for folder, lines in folders.items()
+    )
+
+
+def bundle(data: Path, recipe_file: Path, work: Path, threads: int) -> ModelFile:
+    """The finished model. Each stage is kept in `work`, so that a stopped run goes on."""
+    plan, listed = yaml.safe_load(recipe_file.read_text()), recipe_file.with_suffix(".manifest")
+    if differing := set(manifest(data).splitlines()) ^ set(listed.read_text().splitlines()):
+        raise UsageError(
+            f"{data / min(line.split()[-1] for line in differing)}: its files are not those that "
+            f"{listed.name} lists. docs/model-card.md says where the data comes from."
+        )
+    stages = [Recipe.model_validate(overlaid(plan["every_stage"], s)) for s in plan["stages"]]
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+    work.mkdir(parents=True, exist_ok=True)
+    model = _start(plan["start"], recipe_file.parent)
+    with tempfile.TemporaryDirectory(dir=work) as scratch:
+        taught, held = _shares(data, stages[0], Path(scratch), threads)
+        for number, recipe in enumerate(stages, 1):
+            key = hashlib.sha256((model.sha256 + recipe.model_dump_json()).encode()).hexdigest()
+            if not (file := work / f"{number}-{key[:12]}.safetensors").exists():
+                log.info("Stage %d of %d", number, len(stages))
+                file.write_bytes(_trained(model, recipe, taught, device, threads, file).data)
+            model = ModelFile.load(file)
+    return model
+
+
+def _start(start: dict[str, str], checkout: Path) -> ModelFile:
+    """The model that training starts from, with no decisions of its own."""
+    name = f"{start['commit']}:birdsurvey/models/bundled.safetensors"
+    data = subprocess.run(["git", "show", name], cwd=checkout, capture_output=True).stdout
+    if hashlib.sha256(data).hexdigest() != start["sha256"]:
+        raise UsageError(f"{name}: it is not in this clone. Run `git fetch --unshallow`.")
+    return ModelFile.parse(data, name).changed(decisions=Decisions(), training={})
+
+
+def _shares(data: Path, recipe: Recipe, scratch: Path, threads: int) -> tuple[Share, Share]:
+    sets = [_birds_of_every_class(folder) for folder in sorted(data.glob("train/*/"))]
+    taught, held = (
+        {each.name: make_pictures(each.images, scratch, threads) for each in part}
+        for part in hold_back(sets, recipe)
+    )
+    portraits = [file.read_bytes() for file in sorted(data.glob(SOURCES[-1]))]
+    rest = [each for index, each in enumerate(portraits) if index % HELD_PORTRAITS]
+    return Share(taught, rest), Share(held, portraits[::HELD_PORTRAITS])
+
+
+def _birds_of_every_class(folder: Path) -> LabelSet:
+    classes = pd.read_csv(folder / "labels.csv").get("label", pd.Series()).dropna().unique()
+    return read_sets([str(folder)], list(classes))[0]
+
+
+def _trained(
+    model: ModelFile, recipe: Recipe, taught: Share, device: torch.device, threads: int, file: Path
+) -> ModelFile:
+    sets = {
+        name: scoring.studied(
+            pictures, model, device.type, recipe.lures, recipe.searched_megapixels, recipe.seed
+        )
+        for name, pictures in taught.sets.items()
+    }
+    learner, checkpoint = Learner(Networks.load(model), recipe, device), file.with_suffix(".part")
+    if checkpoint.exists():
+        learner.restore(checkpoint.read_bytes())
+    for report in learner.learn(sets, threads * (device.type == "cuda"), taught.portraits):
+        if learner.at_checkpoint:
+            log.info(
+                "Step %d of %d: loss %.1f", report.step, recipe.steps, sum(report.losses.values())
+            )
+            file.with_suffix(".new").write_bytes(learner.state())
+            file.with_suffix(".new").replace(checkpoint)
+    return with_ranges(learner.networks.pack(model.card).changed(ranges={}), sets, recipe, device)
