@@ -111,6 +111,9 @@ def _trained(
         )
         for name, pictures in taught.sets.items()
     }
+    if "ccnns" in recipe.networks:  # A CCNN's weights have the same shape at any patch size.
+        patches = {"patches_px": recipe.architecture.patches_px}
+        model = model.changed(architecture=model.card.architecture.model_copy(update=patches))
     learner, checkpoint = Learner(Networks.load(model), recipe, device), file.with_suffix(".part")
     if checkpoint.exists():
         learner.restore(checkpoint.read_bytes())

@@ -40,7 +40,9 @@ class Objective(nn.Module):
         learning, weights, losses = self.recipe.networks, self.recipe.losses, {}
         if "dam" in learning:
             with torch.autocast(x.device.type, enabled=False):
-                stress = 1 + weights.lone * targets.loneliness(batch.birds, side, MAP_PX)
+                stress = 1 + weights.lone * targets.loneliness(
+                    batch.birds, weights.lone_px, side, MAP_PX
+                )
             given, maps = batch.masks[:, None], self.networks.dam(x)
             true_mask = torch.where(given < 0, mask, given)
             terms = dam_losses(maps, density, true_mask, known, weights, stress)

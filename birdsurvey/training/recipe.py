@@ -27,6 +27,8 @@ class Losses(Strict):
     """A crop of n birds weighs (1 + n / 15) to minus this power, so colonies do not rule."""
     lone: float = Field(3, ge=0)
     """A bird with no neighbours weighs this much more, so that it needs none to be found."""
+    lone_px: float = Field(22, gt=0)
+    """That goes for birds up to this size. Larger ones show their shape, and need no help."""
 
 
 class Mixture(Strict):
@@ -48,6 +50,8 @@ class Mixture(Strict):
     """The share of those flocks that are real birds, cut out, rather than drawn ones."""
     portraits: float = Field(0.35, ge=0, le=1)
     """The share of those flocks that are photographs of single birds, where there are any."""
+    strays: float = Field(0.45, ge=0, le=1)
+    """The share of crops with few birds that get small birds of mixed kinds, each on its own."""
     thinned: float = Field(0.4, ge=0, le=1)
     """The share of crops with several real birds in which most are painted out."""
     thermal: float = Field(0.08, ge=0, le=1)
@@ -105,7 +109,7 @@ ADAPTING: dict[str, Any] = {
     # With few birds, showing them often would teach that anything like them is one.
     "losses": {"count": 0.3},
     "mixture": {"on_birds": 0.2, "zoom": 1.25, "halved": 0.5, "colour": 0.3}
-    | {"drawn": 0.05, "debris": 0.1, "speckle": 0.03, "plain": 0.02, "thermal": 0},
+    | {"drawn": 0.05, "debris": 0.1, "speckle": 0.03, "plain": 0.02, "thermal": 0, "strays": 0.05},
     "hold_back": 0.2,
     "lures": True,
     "checkpoint_steps": 125,

@@ -66,7 +66,8 @@ class Scenery:
         """The picture with whatever chance adds to it, and all the birds that it then shows."""
         odds = (self.mixture.speckle * (not len(birds)), self.mixture.debris, self.mixture.drawn)
         specks, litter, flock = rng.random(3) < np.array(odds) * eagerness
-        if not (specks or litter or flock):
+        strays = self.mixture.strays and not flock and rng.random() < self.mixture.strays
+        if not (specks or litter or flock or strays):
             return rgb, birds
         ground = rgb.astype(np.float32)
         if specks:
@@ -80,6 +81,8 @@ class Scenery:
             if len(added) and not len(birds) and rng.random() < 0.2:
                 beams(rng, ground, 2, added[0, 2] / 5)  # Rails and stems hide part of a bird.
             birds = np.vstack([birds, added])
+        for _ in range(rng.integers(1, 2 + self.side**2 // 6000) if strays else 0):
+            birds = np.vstack([birds, self._stray(rng, step, ground, free, birds)])
         return np.asarray(cv2.convertScaleAbs(ground), np.uint8), birds
 
     def thermal(
@@ -118,6 +121,26 @@ class Scenery:
             _stain(rng, ground, places)
         scatter(ground, sprites, places, headings, Sun.random(rng, pose == "flying"))
         return places
+
+    def _stray(
+        self, rng: Generator, step: int, ground: Floats, free: NDArray[np.bool_], birds: Floats
+    ) -> Floats:
+        """Draw one small bird well away from any other, and return its place."""
+        size_px = log_uniform(rng, 9, 22)
+        xy = spaced(rng.uniform(0, self.side, (3, 2)), 6 * size_px, 1, birds)
+        if not len(xy) or not free[*xy[0].astype(int)[::-1]]:
+            return np.empty((0, 3))
+        corner = (xy[0] - 3 * size_px).clip(0).astype(int)
+        around = ground[corner[1] :, corner[0] :][: int(6 * size_px), : int(6 * size_px)]
+        sprites, pose = self._visible_birds(rng, step, around, size_px, False)
+        if not sprites or pose == "flying":
+            return np.empty((0, 3))
+        place = np.array([[*(xy[0] - corner), size_px]])
+        if rng.random() < 0.3:
+            _stain(rng, around, place)
+        sprite = sprites[rng.integers(len(sprites))]
+        scatter(around, [sprite], place, rng.uniform(0, math.tau, 1), Sun.random(rng))
+        return np.array([[*xy[0], size_px]])
 
     def _places(
         self, rng: Generator, size_px: float, free: NDArray[np.bool_], birds: Floats

@@ -36,14 +36,14 @@ def discs(birds: Tensor, side: int, map_px: float) -> tuple[Tensor, Tensor]:
     return (height > math.exp(-4.5)).float(), log_size
 
 
-def loneliness(birds: Tensor, side: int, map_px: float) -> Tensor:
+def loneliness(birds: Tensor, most_px: float, side: int, map_px: float) -> Tensor:
     """A map that is 1 over a bird with no neighbours, less over one with some, and 0 off birds."""
     size, real = birds[..., 2].clamp_min(1), birds[..., 2] > 0
     apart = torch.cdist(birds[..., :2], birds[..., :2]) / size[..., None]
     neighbours = (torch.exp(-0.5 * (apart / COMPANY) ** 2) * real[:, None]).sum(2).clamp_min(1)
     sigma = (size * 0.3).clamp_min(2.5)
     height = _bells(birds, sigma, torch.ones_like(size), side, map_px)
-    alone = _bells(birds, sigma, 1 / neighbours, side, map_px)
+    alone = _bells(birds, sigma, (size <= most_px) / neighbours, side, map_px)
     return alone / height.clamp_min(0.25)
 
 

@@ -34,5 +34,20 @@ every_stage:
       clutter: 2.2
 # Each stage first looks for the ground that fools the model which the one before it left.
 stages:
-  - {steps: 1800, learning_rate: 4.0e-4, seed: 1}
-  - {steps: 3600, learning_rate: 5.0e-4, seed: 2, searched_megapixels: 40}
+  - {steps: 1800, learning_rate: 4.0e-4, seed: 1, losses: {lone_px: 1000}, mixture: {strays: 0}}
+  - {steps: 2400, learning_rate: 5.0e-4, seed: 2, searched_megapixels: 35, losses: {lone: 3}}
+  # A CCNN is too small to learn drawn birds too, and needs more pixels on each real one.
+  - networks: [ccnns]
+    architecture: {patches_px: [96, 144, 288]}
+    steps: 3000
+    batch: 18
+    crop_px: 128
+    learning_rate: 1.0e-3
+    seed: 3
+    lures: false
+    losses: {crowd_power: 0.4}
+    mixture:
+      {on_birds: 0.5, zoom: 1.3, colour: 0.35, drawn: 0.08, strays: 0, thinned: 0, thermal: 0.02,
+       debris: 0.03, speckle: 0, plain: 0.01,
+       weights: {penguins: 3.5, waterfowl: 2.5, gull-camera: 2.5, eiders: 1, black-tailed-gulls: 1.2,
+                 clutter: 0.8, empty-ground: 0.4, wetland: 0.5}}
