@@ -148,14 +148,14 @@ def _parts(peaks: Records, chance: Floats) -> NDArray[np.bool_]:
 
 def apportioned(peaks: Records, haze: float) -> tuple[Indices, Floats]:
     """The same from mass alone: each cell's mass is shared out by largest remainder."""
-    mass = peaks["mass"] * (peaks["mass"] >= haze)
+    mass = peaks["mass"] * (sureness(peaks) >= haze)
     _, cell = np.unique(_key(peaks["x"], peaks["y"]), return_inverse=True)
     remainder, whole = np.modf(mass)
     order = np.lexsort((-remainder, cell))
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order)) - np.searchsorted(cell[order], cell[order])
     extra = rank < np.rint(np.bincount(cell, remainder))[cell]
-    return (whole + extra).astype(np.int64), np.minimum(peaks["mass"], 1)
+    return (whole + extra).astype(np.int64), sureness(peaks)
 
 
 def _split(peaks: Records, counts: Indices, chance: Floats, cells: Records) -> Records:

@@ -1,7 +1,7 @@
 """The counter: scout, DAM at three scales, fuzzy patch size, A-CCNN in crowds, peaks."""
 
 from collections.abc import Sequence
-from math import log
+from math import log, tau
 
 import numpy as np
 import torch
@@ -32,6 +32,7 @@ from birdsurvey.detection.scene import (
 )
 from birdsurvey.geometry import Indices, Records
 from birdsurvey.models import devices, fuzzy
+from birdsurvey.models.dam import MAP_PX
 from birdsurvey.models.file import ModelFile
 from birdsurvey.models.networks import Networks
 
@@ -140,7 +141,10 @@ class Counter:
             canvas.cells["patch_px"][cells] = patch_px
             maps[:, 0] = self._accnn(canvas, cells, levels)
             maps[:, 1] = torch.from_numpy(np.log(size)).to(maps).view(-1, 1, 1)
-            maps[:, 2] = 1
+            # A-CCNN has no mask. How near a map comes to the height of one bird stands in for it.
+            sigma_px = np.array([self.networks.ccnn(level).sigma_px for level in range(3)])[levels]
+            height = torch.from_numpy(MAP_PX**2 / (tau * sigma_px**2)).to(maps).view(-1, 1, 1)
+            maps[:, 2] = (maps[:, 0] / height).clamp(max=1)
             return cells, maps
         canvas.cells["count_dam"][cells] = mass
         canvas.cells["patch_px"][cells[occupied]] = patch_px[occupied]

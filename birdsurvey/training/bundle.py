@@ -106,9 +106,7 @@ def _trained(
     model: ModelFile, recipe: Recipe, taught: Share, device: torch.device, threads: int, file: Path
 ) -> ModelFile:
     sets = {
-        name: scoring.studied(
-            pictures, model, device.type, recipe.lures, recipe.searched_megapixels, recipe.seed
-        )
+        name: scoring.studied(pictures, model, device.type, recipe)
         for name, pictures in taught.sets.items()
     }
     if "ccnns" in recipe.networks:  # A CCNN's weights have the same shape at any patch size.

@@ -34,6 +34,8 @@ class Batch(NamedTuple):
     """Batch × most birds × (x, y, size). Rows past a crop's last bird have size 0."""
     masks: Tensor
     """The user's masks at half the side: 1 on birds, 0 off them, and -1 where there is none."""
+    thinned: Tensor
+    """How many birds each crop had for each that is left."""
 
 
 @dataclass
@@ -41,6 +43,7 @@ class Crop:
     pixels: Pixels
     birds: Floats
     mask: Pixels | None = None
+    thinned: float = 1
 
 
 class Crops(Dataset[Batch]):
@@ -79,7 +82,8 @@ class Crops(Dataset[Batch]):
             birds[index, : len(crop.birds)] = crop.birds
             if crop.mask is not None:
                 masks[index] = crop.mask[::2, ::2] > 127
-        return Batch(*map(torch.from_numpy, (np.stack([c.pixels for c in crops]), birds, masks)))
+        pixels, ratios = np.stack([c.pixels for c in crops]), [c.thinned for c in crops]
+        return Batch(*map(torch.from_numpy, (pixels, birds, masks)), torch.tensor(ratios))
 
     def crop(self, rng: Generator, step: int) -> Crop:
         mixture = self.mixture
@@ -87,8 +91,9 @@ class Crops(Dataset[Batch]):
         crop = self._plain(rng) if plain else self._real(rng)
         rgb = np.asarray(cv2.cvtColor(crop.pixels, cv2.COLOR_RGBA2RGB), np.uint8)
         if crop.mask is None and rng.random() < mixture.thinned:
-            if len(crop.birds) >= 3:
+            if (full := len(crop.birds)) >= 3:
                 rgb, crop.birds = thinned(rng, rgb, crop.birds)
+                crop.thinned = full / len(crop.birds)
             elif not len(crop.birds) and rng.random() < 0.3:
                 rgb = patched(rng, rgb)
         free, thermal = crop.pixels[..., 3] > UNLABELLED, rng.random() < mixture.thermal
@@ -96,8 +101,9 @@ class Crops(Dataset[Batch]):
             rgb, crop.birds = self.scenery.thermal(rng, step, rgb, free)
         elif thermal:  # Birds that are darker than their ground look warm in a negative.
             rgb = displayed(rng, 255 - rgb if rng.random() < 0.7 else rgb, rng.uniform(0.4, 0.9))
-        elif len(crop.birds) <= FEW_BIRDS and crop.mask is None:
+        elif (real := len(crop.birds)) <= FEW_BIRDS and crop.mask is None:
             rgb, crop.birds = self.scenery.dressed(rng, step, rgb, free, crop.birds, 1 + plain)
+            crop.thinned = crop.thinned if len(crop.birds) == real else 1
         rgb = _degraded(rng, rgb, crop.birds, mixture.colour)
         cv2.mixChannels([rgb], [crop.pixels], [0, 0, 1, 1, 2, 2])
         return crop

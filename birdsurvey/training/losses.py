@@ -40,9 +40,9 @@ class Objective(nn.Module):
         learning, weights, losses = self.recipe.networks, self.recipe.losses, {}
         if "dam" in learning:
             with torch.autocast(x.device.type, enabled=False):
-                stress = 1 + weights.lone * targets.loneliness(
-                    batch.birds, weights.lone_px, side, MAP_PX
-                )
+                lonely = targets.loneliness(batch.birds, weights.lone_px, side, MAP_PX)
+            survivors = batch.thinned.clamp(max=weights.survivors).view(-1, 1, 1, 1)
+            stress = 1 + (weights.lone + survivors - 1) * lonely
             given, maps = batch.masks[:, None], self.networks.dam(x)
             true_mask = torch.where(given < 0, mask, given)
             terms = dam_losses(maps, density, true_mask, known, weights, stress)

@@ -27,6 +27,8 @@ class Losses(Strict):
     """A crop of n birds weighs (1 + n / 15) to minus this power, so colonies do not rule."""
     lone: float = Field(3, ge=0)
     """A bird with no neighbours weighs this much more, so that it needs none to be found."""
+    survivors: float = Field(1, ge=1)
+    """The survivors of a thinned crop weigh what all its birds did, up to this many times more."""
     lone_px: float = Field(22, gt=0)
     """That goes for birds up to this size. Larger ones show their shape, and need no help."""
 
@@ -52,6 +54,8 @@ class Mixture(Strict):
     """The share of those flocks that are photographs of single birds, where there are any."""
     strays: float = Field(0.45, ge=0, le=1)
     """The share of crops with few birds that get small birds of mixed kinds, each on its own."""
+    dark: float = Field(0, ge=0, le=1)
+    """The share of those that are dark and dull, as penguins, auks and shags are from above."""
     thinned: float = Field(0.4, ge=0, le=1)
     """The share of crops with several real birds in which most are painted out."""
     thermal: float = Field(0.08, ge=0, le=1)

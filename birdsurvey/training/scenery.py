@@ -16,7 +16,7 @@ from birdsurvey.synthetic.debris import beams, borrowed, debris, speckle
 from birdsurvey.synthetic.drawing import Sun, scatter, spaced
 from birdsurvey.synthetic.drawn_birds import species
 from birdsurvey.synthetic.portraits import portraits, usable
-from birdsurvey.synthetic.sprites import Sprite, log_uniform
+from birdsurvey.synthetic.sprites import Sprite, log_uniform, noise
 from birdsurvey.synthetic.thermal import cool_ground, displayed, warm
 from birdsurvey.training.cutouts import LEAST_PX, cutouts
 from birdsurvey.training.pictures import Picture
@@ -132,13 +132,19 @@ class Scenery:
             return np.empty((0, 3))
         corner = (xy[0] - 3 * size_px).clip(0).astype(int)
         around = ground[corner[1] :, corner[0] :][: int(6 * size_px), : int(6 * size_px)]
-        sprites, pose = self._visible_birds(rng, step, around, size_px, False)
+        dark = bool(self.mixture.dark and rng.random() < self.mixture.dark and around.mean() > 80)
+        if dark:
+            sprites, pose = self._stock(rng, step, _species)
+        else:
+            sprites, pose = self._visible_birds(rng, step, around, size_px, False)
         if not sprites or pose == "flying":
             return np.empty((0, 3))
         place = np.array([[*(xy[0] - corner), size_px]])
         if rng.random() < 0.3:
             _stain(rng, around, place)
         sprite = sprites[rng.integers(len(sprites))]
+        if dark:
+            sprite = _darkened(rng, sprite.near(size_px), float(around.mean()))
         scatter(around, [sprite], place, rng.uniform(0, math.tau, 1), Sun.random(rng))
         return np.array([[*xy[0], size_px]])
 
@@ -206,6 +212,18 @@ class Scenery:
         turn, loader = divmod(step, self.loaders)
         kind = turn * self.recipe.batch // 150 + STOCK - int(rng.integers(STOCK))
         return make(hash((self.recipe.seed, self.rank, loader, kind)) % 2**63)
+
+
+def _darkened(rng: Generator, sprite: Sprite, ground: float) -> Sprite:
+    """The bird well darker than its ground, with a sheen, and often a patch of white."""
+    alpha, side = sprite.rgba[..., 3:], len(sprite.rgba)
+    sheen = 1 + rng.uniform(0, 0.25) * noise(rng, side, side, 2.5, 2.5)[..., None]
+    rgb = (ground * rng.uniform(0.12, 0.55) + rng.normal(0, 4, 3)) * sheen
+    if rng.random() < 0.5:
+        spot = side / 2 + rng.normal(0, 0.2, (2, 1, 1)) * sprite.size_px
+        away = np.hypot(*(np.mgrid[:side, :side] - spot)) / sprite.size_px
+        rgb = rgb + (230 - rgb) * np.exp(-((away / rng.uniform(0.07, 0.18)) ** 2))[..., None]
+    return Sprite(np.dstack([rgb * alpha, alpha]).astype(np.float32), sprite.size_px)
 
 
 def _stain(rng: Generator, ground: Floats, places: Floats) -> None:

@@ -15,6 +15,7 @@ from birdsurvey.geometry import Records
 from birdsurvey.models.card import Card
 from birdsurvey.models.file import ModelFile
 from birdsurvey.training.pictures import Picture
+from birdsurvey.training.recipe import Recipe
 
 Sets = Mapping[str, Sequence[Picture]]
 Found = Mapping[str, Sequence[Findings]]
@@ -64,28 +65,24 @@ def shortfall(scores: Scores) -> float:
 
 
 def studied(
-    pictures: Sequence[Picture],
-    model: ModelFile,
-    device: str,
-    negatives: bool,
-    megapixels: float = 30,
-    seed: int = 0,
+    pictures: Sequence[Picture], model: ModelFile, device: str, recipe: Recipe
 ) -> list[Picture]:
     """A set's pictures, with a size for every bird and, if asked, their hard negatives."""
     unsized = any(np.isnan(picture.birds[:, 2]).any() for picture in pictures)
-    if not (negatives or unsized):
+    if not (recipe.lures or unsized):
         return list(pictures)
-    counter, budget = Counter(model, "dam", device), megapixels * 1e6
+    counter = Counter(model, "dam" if "dam" in recipe.networks else "accnn", device)
+    budget = recipe.searched_megapixels * 1e6
     peaks: dict[int, Records] = {}
     fullest = np.argsort([-len(picture.birds) for picture in pictures], kind="stable")
     # Sizes are read best where birds are many, but false birds may be anywhere.
-    for index in fullest if unsized else np.random.default_rng(seed).permutation(fullest):
+    for index in fullest if unsized else np.random.default_rng(recipe.seed).permutation(fullest):
         if budget > 0:
             budget -= pictures[index].labelled_px
             peaks[index] = counter.count([pictures[index].scene])[0].peaks
     birds = sized([picture.birds for picture in pictures], peaks)
     result = [replace(picture, birds=each) for picture, each in zip(pictures, birds, strict=True)]
-    for index, found in peaks.items() if negatives else ():
+    for index, found in peaks.items() if recipe.lures else ():
         # The stronger a false bird, the more often it is listed, and so shown.
         repeats = (6 * np.minimum(found["mass"], 1) * found["score"]).astype(int)
         xy, true = xy_of(found.repeat(repeats)), birds[index]

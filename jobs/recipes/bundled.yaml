@@ -51,3 +51,12 @@ stages:
        debris: 0.03, speckle: 0, plain: 0.01,
        weights: {penguins: 3.5, waterfowl: 2.5, gull-camera: 2.5, eiders: 1, black-tailed-gulls: 1.2,
                  clutter: 0.8, empty-ground: 0.4, wetland: 0.5}}
+  - steps: 3000
+    learning_rate: 4.5e-4
+    seed: 4
+    searched_megapixels: 40
+    losses: {lone: 1, survivors: 8}
+    mixture:
+      {drawn: 0.42, portraits: 0.45, strays: 0.45, dark: 0.75, thinned: 0.4, thermal: 0.06, debris: 0.36,
+       speckle: 0.12, colour: 0.7,
+       weights: {black-tailed-gulls: 4.2, wetland: 1.2, waterfowl: 1.3, eiders: 0.7, penguins: 2.3}}
