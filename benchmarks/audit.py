@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from birdsurvey.detection.scene import BIRD, CELL, CELL_PX, DENSITY, Tally
+from birdsurvey.detection.scene import BIRD, CELL, CELL_PX, Tally
 from birdsurvey.geometry import Floats
 from birdsurvey.review.audit import Labelled, replay
 from birdsurvey.statistics import estimator
@@ -29,7 +29,7 @@ def tally_of(xy: Floats, width: int, height: int, bird_px: float = 10) -> Tally:
     cells["x"], cells["y"] = x, y
     cells["width"], cells["height"] = np.minimum([width - x, height - y], CELL_PX)
     birds["x"], birds["y"], birds["size_px"] = *np.transpose(xy), bird_px
-    return Tally(birds, cells, np.empty(0, np.int64), np.empty(0, DENSITY))
+    return Tally(birds, cells, np.empty(0, np.int64))
 
 
 def simulated(side_px: int, colonies: int, birds: int, missed: int, seed: int = 0) -> Images:

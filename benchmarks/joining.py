@@ -19,7 +19,7 @@ import shapely
 import typer
 
 import birdsurvey
-from birdsurvey.detection.scene import CELL, CELL_PX, DENSITY, PEAK, Findings
+from birdsurvey.detection.scene import CELL, CELL_PX, PEAK, Findings
 from birdsurvey.results.exports.options import Options
 from birdsurvey.results.exports.write import export
 from birdsurvey.survey.execute import Execution
@@ -92,7 +92,7 @@ def _result(piece: Piece, per_cell: float, rng: np.random.Generator) -> PieceRes
     for axis in "xy":
         peaks[axis] = homes[axis] + rng.uniform(0, CELL_PX, len(homes))
         peaks[f"cell_{axis}"] = homes[axis]
-    findings = Findings(cells, peaks, np.empty(0, DENSITY))
+    findings = Findings(cells, peaks)
     return PieceResult(findings, shapely.box(*piece.window.bounds), b"")
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import rasterio
 
 from birdsurvey import storage
-from birdsurvey.detection.scene import CELL, CELL_PX, DENSITY, PEAK, Findings
+from birdsurvey.detection.scene import CELL, CELL_PX, PEAK, Findings
 from birdsurvey.settings import Settings
 from birdsurvey.survey.worker import Network
 
@@ -67,7 +67,7 @@ class DotCounter:
             if counted[y : y + CELL_PX, x : x + CELL_PX].any():
                 birds = np.sum((peaks["cell_x"] == cell.x) & (peaks["cell_y"] == cell.y))
                 cells.append((cell.x, cell.y, cell.width, cell.height, birds, birds, 8, 32))
-        return Findings(np.array(cells, CELL), peaks, np.empty(0, DENSITY))
+        return Findings(np.array(cells, CELL), peaks)
 
     def _sign(self, scene):
         if self.network.journal is None:

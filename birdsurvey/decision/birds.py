@@ -1,15 +1,18 @@
 """From one image's peaks to whole birds. Importing this does not load torch."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
+from birdsurvey.decision import exemplars as surest
 from birdsurvey.decision.exemplars import sureness
+from birdsurvey.decision.ground import cell_keys, inside
 from birdsurvey.decision.judge import probability
 from birdsurvey.detection.scene import (
     BIRD,
     CELL_PX,
-    DENSITY,
-    DENSITY_PX,
     Findings,
     Tally,
     edge_reach_px,
@@ -17,7 +20,7 @@ from birdsurvey.detection.scene import (
 from birdsurvey.geometry import Floats, Indices, Records
 from birdsurvey.models.card import Card, Decisions
 
-FRAGMENT_REACH, ONE_BIRD = 0.9, 1.3
+FRAGMENT_REACH, ONE_BIRD = 0.6, 1.3
 BODY = 0.45
 """A bird's body covers the ground within this share of its size."""
 _STRIP_PX, _BEYOND_PX = 64, 1 << 26
@@ -29,17 +32,18 @@ def tally(
     exemplars: Records | None = None,
     gsd_m: float | None = None,
     threshold: float | None = None,
+    ground: Any = None,
 ) -> Tally:
     """The birds of one image, from the findings of all its scenes.
 
     `exemplars` are those of the whole survey, and by default the image's own. `threshold` is the
-    least score of a bird, and by default the model's.
+    least score of a bird, and by default the model's. `ground` is the shape that is counted.
     """
     decisions = card.decisions
     if threshold is not None:
         decisions = decisions.model_copy(update={"least": threshold, "faintest": 0})
-    cells = findings.cells[np.argsort(_key(findings.cells["x"], findings.cells["y"]))]
-    keys = _key(cells["x"], cells["y"])
+    cells = findings.cells[np.argsort(cell_keys(findings.cells["x"], findings.cells["y"]))]
+    keys = cell_keys(cells["x"], cells["y"])
     peaks = whole_peaks(findings)
     # The judge was fitted to DAM's peaks, and reads its mask.
     if card.architecture.strong and not np.isnan(cells["count_dam"]).all():
@@ -47,12 +51,22 @@ def tally(
     else:
         counts, chance = apportioned(peaks, decisions.haze if threshold is None else threshold)
     birds = _split(
-        peaks, counts, chance, cells[np.searchsorted(keys, _key(peaks["x"], peaks["y"]))]
+        peaks,
+        counts,
+        chance,
+        cells[np.searchsorted(keys, cell_keys(peaks["x"], peaks["y"]))],
+        ground,
     )
     birds = birds.take(np.argsort(birds["y"] + 1j * birds["x"], kind="stable"))  # by y, then x
-    home = np.searchsorted(keys, _key(birds["x"], birds["y"]))
+    home = np.searchsorted(keys, cell_keys(birds["x"], birds["y"]))
     counts = np.bincount(home, minlength=len(cells))
-    return Tally(birds, cells, counts, _scaled(findings.density, cells, counts, birds, home))
+    return Tally(birds, cells, counts)
+
+
+def tallies(survey: Sequence[Findings], card: Card, threshold: float | None = None) -> list[Tally]:
+    """The birds of each image of a small survey."""
+    shown = surest.exemplars(np.concatenate([whole_peaks(findings) for findings in survey]))
+    return [tally(findings, card, shown, threshold=threshold) for findings in survey]
 
 
 def whole_peaks(findings: Findings) -> Records:
@@ -99,9 +113,9 @@ def merge_fragments(peaks: Records) -> Records:
 def merge_edges(peaks: Records) -> Records:
     """Each peak once, although up to four cells report one that lies on their edges."""
     # Each cell's peaks come in one order, however the cells were batched.
-    peaks = peaks.take(np.argsort(_key(peaks["cell_x"], peaks["cell_y"]), kind="stable"))
-    seen_from, reach = _key(peaks["cell_x"], peaks["cell_y"]), edge_reach_px(peaks["size_px"])
-    keep = seen_from == _key(peaks["x"], peaks["y"])
+    peaks = peaks.take(np.argsort(cell_keys(peaks["cell_x"], peaks["cell_y"]), kind="stable"))
+    seen_from, reach = cell_keys(peaks["cell_x"], peaks["cell_y"]), edge_reach_px(peaks["size_px"])
+    keep = seen_from == cell_keys(peaks["x"], peaks["y"])
     xy = _xy(peaks)
     to_edge = np.abs((xy + CELL_PX / 2) % CELL_PX - CELL_PX / 2).min(1, initial=np.inf)
     edge = np.flatnonzero(to_edge <= 2 * reach)
@@ -119,7 +133,7 @@ def merge_edges(peaks: Records) -> Records:
     mass = peaks["mass"].tolist()
     for i, group in reports.items():
         keep[i] = i == max(group, key=lambda k: (at_home[k], mass[k]))
-    return peaks.compress(keep & np.isin(_key(peaks["x"], peaks["y"]), seen_from))
+    return peaks.compress(keep & np.isin(cell_keys(peaks["x"], peaks["y"]), seen_from))
 
 
 def judged(
@@ -149,7 +163,7 @@ def _parts(peaks: Records, chance: Floats) -> NDArray[np.bool_]:
 def apportioned(peaks: Records, haze: float) -> tuple[Indices, Floats]:
     """The same from mass alone: each cell's mass is shared out by largest remainder."""
     mass = peaks["mass"] * (sureness(peaks) >= haze)
-    _, cell = np.unique(_key(peaks["x"], peaks["y"]), return_inverse=True)
+    _, cell = np.unique(cell_keys(peaks["x"], peaks["y"]), return_inverse=True)
     remainder, whole = np.modf(mass)
     order = np.lexsort((-remainder, cell))
     rank = np.empty_like(order)
@@ -158,7 +172,7 @@ def apportioned(peaks: Records, haze: float) -> tuple[Indices, Floats]:
     return (whole + extra).astype(np.int64), sureness(peaks)
 
 
-def _split(peaks: Records, counts: Indices, chance: Floats, cells: Records) -> Records:
+def _split(peaks: Records, counts: Indices, chance: Floats, cells: Records, ground: Any) -> Records:
     """Birds. Those that share a peak stand along its long axis, within its cell."""
     peak, rank = _ranges(np.zeros_like(counts), counts)
     each, among = peaks.take(peak), counts[peak]
@@ -171,36 +185,17 @@ def _split(peaks: Records, counts: Indices, chance: Floats, cells: Records) -> R
             np.clip(each[axis] + along * each[f"spread_{axis}"], start, end - 0.5),
             each[axis],
         )
+    if ground is not None:  # Those that would step off it share the peak's own pixel.
+        moved = np.flatnonzero(among > 1)
+        off = moved[~inside(ground, _xy(birds[moved]))]
+        birds["x"][off] = np.floor(each["x"][off]) + (rank[off] + 0.5) / among[off]
+        birds["y"][off] = np.floor(each["y"][off]) + 0.5
     birds["size_px"], birds["score"] = each["size_px"], chance[peak]
     return birds
 
 
-def _scaled(
-    density: Records, cells: Records, counts: Indices, birds: Records, home: Indices
-) -> Records:
-    """The density of the cells with birds, each scaled to its count."""
-    occupied = np.flatnonzero(counts)
-    scaled = np.zeros(len(occupied), DENSITY)
-    scaled["x"], scaled["y"] = cells["x"][occupied], cells["y"][occupied]
-    _, ours, theirs = np.intersect1d(
-        _key(scaled["x"], scaled["y"]), _key(density["x"], density["y"]), return_indices=True
-    )
-    maps = scaled["map"]
-    maps[ours] = density["map"][theirs]
-    # A trace under each bird, so that no cell with birds has a map of zeros.
-    row, column = ((birds[axis] % CELL_PX // DENSITY_PX).astype(int) for axis in "yx")
-    maps[np.searchsorted(occupied, home), row, column] += 1e-3
-    maps *= (counts[occupied] / maps.sum((1, 2)))[:, None, None]
-    return scaled
-
-
 def _xy(peaks: Records) -> NDArray[np.float64]:
     return np.column_stack([peaks["x"], peaks["y"]])
-
-
-def _key(x: NDArray[np.number], y: NDArray[np.number]) -> Indices:
-    """One number for the cell at each place. Keys sort row by row."""
-    return (y.astype(np.int64) // CELL_PX << 32) + x.astype(np.int64) // CELL_PX
 
 
 def _pairs(centres: NDArray[np.float64], others: NDArray[np.float64], reach: Floats) -> Indices:

@@ -3,9 +3,11 @@
 import numpy as np
 
 from birdsurvey.geometry import Floats, Records
+from birdsurvey.models.card import DESCRIPTOR
 
-PER_SIZE = 12
+PER_SIZE = 30
 SIZES_PER_OCTAVE = 2
+_SCRAMBLE = np.sin(np.arange(1, DESCRIPTOR + 1))
 
 
 def exemplars(peaks: Records) -> Records:
@@ -14,7 +16,9 @@ def exemplars(peaks: Records) -> Records:
     Those of a whole survey are the exemplars of its parts' exemplars, however it was cut up.
     """
     size = np.floor(np.log2(peaks["size_px"]) * SIZES_PER_OCTAVE)
-    order = np.lexsort((peaks["y"], peaks["x"], -sureness(peaks), size))
+    # Ties are many, and are broken by look and not by place, which changes with the tiling.
+    look = peaks["descriptor"] @ _SCRAMBLE
+    order = np.lexsort((peaks["size_px"], peaks["mass"], look, -sureness(peaks), size))
     rank = np.arange(len(order)) - np.searchsorted(size[order], size[order])
     return np.asarray(peaks.take(order[rank < PER_SIZE]))
 

@@ -36,7 +36,7 @@ def on_ground(findings: Findings, owned: Any, seen: Any) -> Findings:
         cells[name] *= share
     peaks = peaks[kept]
     used = overlapping(seen, _boxes(cells)) | np.isin(keys, cell_keys(peaks["x"], peaks["y"]))
-    return Findings(cells[used], peaks, findings.density)
+    return Findings(cells[used], peaks)
 
 
 def inside(shape: Any, xy: Any) -> NDArray[np.bool_]:

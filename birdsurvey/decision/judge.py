@@ -1,10 +1,13 @@
 """Whether a peak is a bird, from its own strength and from what the survey's birds look like.
 
-No evidence depends on the peaks around it, or on how many birds there are: a survey speaks only
-through its few surest peaks. So the last birds of a colony count as they did when it was full.
+No evidence comes from the peaks around it, and a survey speaks only through its exemplars: which
+size leads among them, and how they look. So a bird is judged alike in a full colony and a thin one.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from birdsurvey.decision import exemplars as surest
 from birdsurvey.decision import neighbours
@@ -15,11 +18,23 @@ OCTAVES = np.arange(1, 10, 1 / 16)
 """The sizes at which a survey is summed up, as log2 of pixels."""
 SAME_SIZE = 0.5
 """Birds of one kind differ by up to about this many octaves."""
-FEW, SEVERAL = 3, 10
+FEW = 3
+"""This many clear birds say all that a colony of thousands does about being sure."""
 BIRD_M = (0.06, 3.0)
-"""From a wren's chick to a condor in flight."""
+"""From the smallest chick to a condor in flight."""
 IMPOSSIBLE = -4
 """The most that a size off that range takes from the log odds. A file's scale can be wrong."""
+
+
+class Profile(NamedTuple):
+    """A survey's exemplars at each of OCTAVES."""
+
+    sure: Floats
+    """How sure the few surest are."""
+    standing: Floats
+    """How sure they all are, as a share of that at the best size."""
+    looks: Floats
+    """Their mean descriptor, which is short where they do not look alike."""
 
 
 def probability(
@@ -39,41 +54,47 @@ def evidence(
     peaks: Records, exemplars: Records | None = None, gsd_m: float | None = None
 ) -> Floats:
     """A row for each peak, and a column for each of the judge's weights."""
-    exemplars = surest.exemplars(peaks) if exemplars is None else exemplars
-    mass, octave = np.minimum(peaks["mass"], 1), np.log2(peaks["size_px"])
-    mask = peaks["score"].clip(0.01, 0.99)
-    few, several, looks = _by_size(exemplars, gsd_m)
+    survey = _profile(surest.exemplars(peaks) if exemplars is None else exemplars, gsd_m)
     # The leading size is a soft choice, so that a small change never makes it jump.
-    leading = np.exp(20 * several) / np.exp(20 * several).sum()
-    at = np.searchsorted(OCTAVES, octave).clip(max=len(OCTAVES) - 1)
-    outshone, above = several.max() - several[at], octave - leading @ OCTAVES
-    look = _unit(peaks["descriptor"])
+    leading = survey.standing**12 / (survey.standing**12).sum()
+    clear, look = leading @ survey.sure, leading @ survey.looks
+    alike = np.linalg.norm(look)
+    octave, mask = np.log2(peaks["size_px"]), peaks["score"].clip(0.01, 0.99)
+    at, above = np.searchsorted(OCTAVES[:-1], octave), octave - leading @ OCTAVES
+    mass, mask = np.log(np.minimum(peaks["mass"], 1)), np.log(mask / (1 - mask))
+    tiny, large = (3.8 - octave).clip(0, 1.2), (octave - 4.7).clip(0, 1.3)
     columns = {
-        "bias": np.ones(len(peaks)),
-        "mass": np.log(mass),
-        "mask": np.log(mask / (1 - mask)),
+        "bias": 1,
+        "mass": mass,
+        "mask": mask,
         "sure": surest.sureness(peaks) ** 2,
-        "large": (octave - 4.5).clip(0, 1.5),
-        "tiny": (3.5 - octave).clip(0, 1),
-        "peers": few[at],
-        "outshone": outshone,
-        "smaller": outshone * (-above).clip(0, 2),
-        "larger": outshone * above.clip(0, 2),
-        "likeness": np.einsum("ij,ij->i", look, looks[at]),
-        "best_likeness": look @ (leading @ looks),
+        "tiny": tiny,
+        "tiny_mask": tiny * mask,
+        "large": large,
+        "large_mass": large * mass,
+        "far": peaks["far"],
+        "clear": clear,
+        "alike": alike,
+        "peers": survey.sure[at],
+        "standing": np.log(survey.standing[at]),
+        "smaller": clear**2 * (-above - SAME_SIZE / 2).clip(0, 1.5),
+        "larger": clear**2 * (above - SAME_SIZE / 2).clip(0, 1.5),
+        "likeness": _unit(peaks["descriptor"]) @ look / (alike + 0.1),
     }
-    return np.column_stack([columns[name] for name in Judge.model_fields])
+    return np.column_stack(np.broadcast_arrays(*(columns[name] for name in Judge.model_fields)))
 
 
-def _by_size(exemplars: Records, gsd_m: float | None) -> tuple[Floats, Floats, Floats]:
-    """At each of OCTAVES: how sure the few and the several surest peaks are, and their look."""
-    apart = (OCTAVES[:, None] - np.log2(exemplars["size_px"])) / SAME_SIZE
-    sure = surest.sureness(exemplars) * (1 - _off_range(exemplars, gsd_m)) * np.exp(-(apart**4))
-    ranked = -np.sort(-np.pad(sure, [(0, 0), (0, SEVERAL)]), axis=1)
-    few = ranked[:, :FEW].mean(1)
-    weights = sure**4 * (sure >= ranked[:, SEVERAL - 1 : SEVERAL])
-    weights *= (few / (weights.sum(1) + 1e-12))[:, None]
-    return few, ranked[:, :SEVERAL].mean(1), weights @ _unit(exemplars["descriptor"])
+def _profile(exemplars: Records, gsd_m: float | None) -> Profile:
+    octave, depth = np.log2(exemplars["size_px"]), surest.PER_SIZE
+    # Nobody can say just where a tiny bird's middle is, so its mask is never high.
+    sure = exemplars["score"] ** np.interp(octave, (2.6, 4), (0.4, 1))
+    sure *= np.minimum(exemplars["mass"], 1) ** 0.5 * (1 - _off_range(exemplars, gsd_m))
+    sure = sure * np.exp(-(((OCTAVES[:, None] - octave) / SAME_SIZE) ** 4).clip(max=20))
+    ranked = -np.sort(-np.pad(sure, [(0, 0), (0, depth)]), axis=1)[:, :depth]
+    standing = np.average(ranked**3, 1, weights=1 / (FEW + np.arange(depth))) + 0.01
+    weights = sure**6 * (sure >= ranked[:, -1:])
+    looks = weights @ _unit(exemplars["descriptor"]) / (weights.sum(1, keepdims=True) + 1e-12)
+    return Profile(ranked[:, :FEW].mean(1), standing / standing.max(), looks)
 
 
 def _off_range(peaks: Records, gsd_m: float | None) -> Floats:
@@ -84,6 +105,6 @@ def _off_range(peaks: Records, gsd_m: float | None) -> Floats:
     return np.asarray(np.abs(np.log2(size_m / size_m.clip(*BIRD_M))).clip(max=1))
 
 
-def _unit(descriptors: np.ndarray) -> Floats:
+def _unit(descriptors: NDArray[np.int8]) -> Floats:
     looks = descriptors.astype(np.float32)
     return np.asarray(looks / np.linalg.norm(looks, axis=1, keepdims=True).clip(1))

@@ -23,7 +23,6 @@ from birdsurvey.detection.passes import (
 from birdsurvey.detection.peaks import bigness, blurred, find_peaks
 from birdsurvey.detection.scene import (
     CELL_PX,
-    DENSITY,
     PEAK,
     Findings,
     Method,
@@ -90,7 +89,6 @@ class Counter:
             near, far = self._worth_a_look(canvas, far=False), self._worth_a_look(canvas, far=True)
         canvas.cells["count_accnn" if self.method == "accnn" else "count_dam"] = 0
         peaks, owners = [np.empty(0, PEAK)], [near[:0]]
-        coarse = np.zeros(len(canvas.cells), DENSITY)
         for cells, look, times in ((near, self._near_maps, 1), (far, self._far_maps, FAR)):
             if not len(cells):
                 continue
@@ -98,17 +96,13 @@ class Counter:
             if len(cells):
                 with self._clock.timing("peaks"):
                     found, owner = self._peaks(canvas, cells, maps, times)
-                    coarse["map"][cells] += cell_maps.coarse(canvas, cells, maps[:, 0])
                 peaks.append(found)
                 owners.append(owner)
-        coarse["x"], coarse["y"] = canvas.cells["x"], canvas.cells["y"]
         found, owner, scene = np.concatenate(peaks), np.concatenate(owners), canvas.places[:, 0]
-        has_peaks = np.isin(np.arange(len(scene)), owner)
         return [
             Findings(
                 canvas.cells[scene == index],
                 _placed(canvas, index, found[scene[owner] == index]),
-                coarse[has_peaks & (scene == index)],
             )
             for index in range(len(scenes))
         ]
@@ -153,8 +147,8 @@ class Counter:
         if self.method == "both" and decisions.accnn_weight and crowded.any():
             at = np.flatnonzero(crowded)
             theirs = self._accnn(canvas, cells[at], levels[at])
-            sigma_px = torch.from_numpy(np.maximum(size[at], CROWD_BLUR_PX)).to(theirs)
-            ratio = blurred(theirs, sigma_px) / blurred(maps[at, 0], sigma_px)
+            reach_px = torch.from_numpy(np.maximum(size[at], CROWD_BLUR_PX)).to(theirs)
+            ratio = blurred(theirs, reach_px) / blurred(maps[at, 0], reach_px)
             maps[at, 0] *= 1 + decisions.accnn_weight * (ratio.clamp(max=3) - 1)
         return cells[occupied], maps[torch.from_numpy(occupied).to(self.device)]
 

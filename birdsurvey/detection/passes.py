@@ -81,7 +81,7 @@ def dam_pass(dam: Dam, far: bool = False) -> NetworkPass:
         seen = dam(rescaled(x, 1 / times))
         descriptors = torch.zeros_like(seen.density)
         if seen.descriptor is not None:
-            squares = [side // DESCRIBED for side in descriptors.shape[-2:]]
+            squares = descriptors.shape[2] // DESCRIBED, descriptors.shape[3] // DESCRIBED
             coarse = functional.adaptive_avg_pool2d(seen.descriptor, squares)
             descriptors = functional.pixel_shuffle(coarse, DESCRIBED)
         return torch.cat([seen.density, seen.log_size, _mask(seen), descriptors], 1)

@@ -57,7 +57,7 @@ def find_peaks(maps: Tensor) -> tuple[Records, Indices]:
 
 def bigness(log_size: Tensor) -> Tensor:
     """From 0 to 1, how far the fuzzy system calls each size big and not average."""
-    return ((log_size - log(BIG_PX)) * BIG_STEEPNESS).sigmoid()
+    return torch.sigmoid((log_size - log(BIG_PX)) * BIG_STEEPNESS)
 
 
 def usual_size_px(density: Tensor, log_size: Tensor, mask: Tensor) -> Tensor:

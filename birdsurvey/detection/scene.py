@@ -16,8 +16,6 @@ QUAD_PX = 2 * CELL_PX
 """Side of a quad: the cells that DAM sees together. Scenes and tiles hold whole quads."""
 MARGIN_PX = 128
 """How far around a scene the counter looks."""
-DENSITY_PX = 16
-"""Side of one pixel of the stored density map."""
 
 Method = Literal["both", "dam", "accnn"]
 
@@ -34,8 +32,6 @@ CELL = np.dtype(
     ]
 )
 """A cell with any ground to count. A value that was not worked out is NaN."""
-DENSITY = np.dtype([("x", "i4"), ("y", "i4"), ("map", "f4", (CELL_PX // DENSITY_PX,) * 2)])
-"""The density over the cell whose corner is x, y, in birds per map pixel."""
 PEAK = np.dtype(
     [
         ("x", "f8"),
@@ -113,8 +109,6 @@ class Findings:
     """CELL records."""
     peaks: Records
     """PEAK records."""
-    density: Records
-    """DENSITY records, for the cells that have peaks."""
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -122,7 +116,6 @@ class Findings:
         return cls(
             np.concatenate([np.empty(0, CELL), *(part.cells for part in parts)]),
             np.concatenate([np.empty(0, PEAK), *(part.peaks for part in parts)]),
-            np.concatenate([np.empty(0, DENSITY), *(part.density for part in parts)]),
         )
 
 
@@ -136,5 +129,3 @@ class Tally:
     """CELL records, row by row."""
     counts: NDArray[np.int64]
     """The number of birds in each cell."""
-    density: Records
-    """DENSITY records for the cells that have birds. Each sums to its cell's count."""

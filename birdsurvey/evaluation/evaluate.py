@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from birdsurvey import storage
-from birdsurvey.detection.scene import BIRD, CELL, DENSITY, Tally, records_of
+from birdsurvey.detection.scene import BIRD, CELL, Tally, records_of
 from birdsurvey.errors import ImageError
 from birdsurvey.evaluation.measures import ImageScore, measures, sized, xy_of
 from birdsurvey.labels import Labelled, LabelSet
@@ -68,9 +68,7 @@ def tallies_of(
         across, down = (image.width, image.height) / sizes[image.source]
         found = found.assign(x=found["x"] * across, y=found["y"] * down)
         counts = grid["count"].to_numpy(np.int64)
-        tallies.append(
-            Tally(records_of(BIRD, found), records_of(CELL, grid), counts, np.empty(0, DENSITY))
-        )
+        tallies.append(Tally(records_of(BIRD, found), records_of(CELL, grid), counts))
     return tallies
 
 

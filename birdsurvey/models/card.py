@@ -54,14 +54,18 @@ class Judge(Strict):
     mass: float = 3.0
     mask: float = 0
     sure: float = 0
-    large: float = 0
     tiny: float = 0
+    tiny_mask: float = 0
+    large: float = 0
+    large_mass: float = 0
+    far: float = 0
+    clear: float = 0
+    alike: float = 0
     peers: float = 0
-    outshone: float = 0
+    standing: float = 0
     smaller: float = 0
     larger: float = 0
     likeness: float = 0
-    best_likeness: float = 0
 
 
 class NeighbourJudge(Strict):
@@ -97,7 +101,7 @@ class Decisions(Strict):
     crowding: float = Field(1.0, gt=0)
     """A peak stands for its mass times this many birds, rounded, and at least one."""
     haze: float = Field(0.25, ge=0)
-    """Where there is no judge, as for A-CCNN alone, a peak with less mass is left out."""
+    """Where there is no judge, as for A-CCNN alone, a peak that is less sure is left out."""
 
     @model_validator(mode="before")
     @classmethod

@@ -78,12 +78,13 @@ class Dam(nn.Module):
             # The softmax of two.
             density = weak.lerp(strong, (for_strong - for_weak).sigmoid())
         log_size = functional.interpolate(self.size(features).float(), scale_factor=self.spread)
-        parts = [
+        mask_logit, strong, weak = [
             None if part is None else functional.pixel_shuffle(part, self.spread)
             for part in (mask_logit, strong, weak)
         ]
+        density = functional.pixel_shuffle(density, self.spread)
         descriptor = None if self.descriptor is None else self.descriptor(appearance).float()
-        return Maps(functional.pixel_shuffle(density, self.spread), log_size, *parts, descriptor)
+        return Maps(density, log_size, mask_logit, strong, weak, descriptor)
 
 
 def _positive(activation: Tensor) -> Tensor:

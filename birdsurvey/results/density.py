@@ -8,12 +8,13 @@ import rasterio
 from numpy.typing import NDArray
 
 from birdsurvey import storage
-from birdsurvey.detection.scene import DENSITY_PX
 from birdsurvey.geometry import Floats
 from birdsurvey.imagery import Image
 from birdsurvey.results.ground import Ground
 
 FOLDER = "density"
+DENSITY_PX = 16
+"""Side of one pixel of a raster, in those of its image, unless that would make too many."""
 MOST_PIXELS = 8 << 20
 
 warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)

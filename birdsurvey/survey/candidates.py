@@ -14,7 +14,7 @@ import numpy as np
 import shapely
 
 from birdsurvey import storage
-from birdsurvey.detection.scene import CELL, DENSITY, PEAK, Findings
+from birdsurvey.detection.scene import CELL, PEAK, Findings
 from birdsurvey.errors import StorageError
 from birdsurvey.imagery import Image
 from birdsurvey.imagery.io.identity import content_digest, may_hide_changes
@@ -22,7 +22,7 @@ from birdsurvey.survey.packing import packed, unpacked
 from birdsurvey.survey.parts import PieceResult
 from birdsurvey.survey.plan import Quads, digest
 
-DETECTION_VERSION = 1
+DETECTION_VERSION = 2
 """Raise this with any change to reading or detection that changes the findings."""
 _NOT_PIXELS = {
     *("file", "shot", "taken_at", "time_source", "place", "site_grid", "placed_by", "below"),
@@ -52,7 +52,7 @@ class Candidates:
     def read(cls, path: str) -> Self:
         try:
             head, (cells, peaks, seen, previews), quads = _opened(path)
-            findings = Findings(unpacked(cells, CELL), unpacked(peaks, PEAK), np.empty(0, DENSITY))
+            findings = Findings(unpacked(cells, CELL), unpacked(peaks, PEAK))
             ground = shapely.from_wkb(zlib.decompress(seen))
         except ValueError as error:
             raise StorageError(f"{path}: this file is damaged. Count again.") from error

@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from birdsurvey import storage
-from birdsurvey.detection.scene import CELL, DENSITY, PEAK, Findings
+from birdsurvey.detection.scene import CELL, PEAK, Findings
 
 Status = Literal["counted", "unusable", "failed"]
 
@@ -74,7 +74,7 @@ def _read_part(path: str) -> list[PieceResult]:
             for kind, length in zip(LAYOUT, lengths, strict=True)
         )
         findings, ground = (
-            Findings(cells, peaks, np.empty(0, DENSITY)),
+            Findings(cells, peaks),
             shapely.from_wkb(seen.tobytes()),
         )
         results.append(PieceResult(findings, ground, previews.tobytes(), status, error))

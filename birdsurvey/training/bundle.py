@@ -5,6 +5,7 @@ import logging
 import subprocess
 import tempfile
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +17,10 @@ from birdsurvey.labels import LabelSet, read_sets
 from birdsurvey.models.card import Decisions
 from birdsurvey.models.file import ModelFile
 from birdsurvey.models.networks import Networks
-from birdsurvey.training import scoring
+from birdsurvey.training import scoring, trials
+from birdsurvey.training.crops import Crops
+from birdsurvey.training.descriptor import with_descriptor
+from birdsurvey.training.fitting import fitted
 from birdsurvey.training.holdout import hold_back
 from birdsurvey.training.loop import Learner
 from birdsurvey.training.pictures import make_pictures
@@ -28,6 +32,8 @@ SOURCES = ("train/*/*.jpg", "train/*/labels.csv", "cutouts/*.webp")
 """All that the model learns from. The val and unseen imagery is never opened."""
 HELD_PORTRAITS = 8
 """One portrait in this many is held back."""
+DRAWS, MADE_UP = 6, 200
+"""Trials: the pieces of each held-back set at each zoom, and the made-up pictures."""
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +80,17 @@ def bundle(data: Path, recipe_file: Path, work: Path, threads: int) -> ModelFile
                 log.info("Stage %d of %d", number, len(stages))
                 file.write_bytes(_trained(model, recipe, taught, device, threads, file).data)
             model = ModelFile.load(file)
-    return model
+        log.info("Fitting the decisions")
+        model = with_descriptor(
+            model, Crops(taught.sets, stages[-1], portraits=taught.portraits), device
+        )
+        model = with_ranges(model.changed(ranges={}), taught.sets, stages[0], device)
+        more = chain(
+            trials.varied(held.sets, DRAWS), trials.made_up(held.sets, held.portraits, MADE_UP)
+        )
+        model = fitted(model, held.sets, device.type, more)
+    record = {"recipe": plan, "manifest": listed.read_text().splitlines()}
+    return model.changed(name=plan["name"], training=record)
 
 
 def _start(start: dict[str, str], checkout: Path) -> ModelFile:

@@ -82,8 +82,11 @@ class Crops(Dataset[Batch]):
             birds[index, : len(crop.birds)] = crop.birds
             if crop.mask is not None:
                 masks[index] = crop.mask[::2, ::2] > 127
-        pixels, ratios = np.stack([c.pixels for c in crops]), [c.thinned for c in crops]
-        return Batch(*map(torch.from_numpy, (pixels, birds, masks)), torch.tensor(ratios))
+        pixels, ratios = (
+            np.stack([c.pixels for c in crops]),
+            np.array([c.thinned for c in crops], "f4"),
+        )
+        return Batch(*map(torch.from_numpy, (pixels, birds, masks, ratios)))
 
     def crop(self, rng: Generator, step: int) -> Crop:
         mixture = self.mixture

@@ -24,7 +24,8 @@ def with_descriptor(model: ModelFile, crops: Crops, device: torch.device) -> Mod
         for step in range(min(MOST_BATCHES, crops.recipe.steps)):
             x = recoloured(crops[step].pixels.to(device), 0)
             appearance = dam.trunk.encode(x)[1]
-            mass = functional.adaptive_avg_pool2d(dam(x).density, list(appearance.shape[-2:]))
+            height, width = appearance.shape[-2:]
+            mass = functional.adaptive_avg_pool2d(dam(x).density, (height, width))
             places = mass.flatten(2).topk(PLACES).indices.expand(-1, appearance.shape[1], -1)
             rows.append(appearance.flatten(2).gather(2, places).mT.flatten(0, 1).cpu().numpy())
     features = np.vstack(rows).astype(float)

@@ -1,80 +1,114 @@
 """Fitting a model's decisions to labels that were held back from its training."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
 from scipy import optimize, special
 from scipy.spatial import KDTree
 
-from birdsurvey.decision.birds import tally, whole_peaks
+from birdsurvey.decision.birds import tallies, whole_peaks
+from birdsurvey.decision.exemplars import exemplars
 from birdsurvey.decision.judge import evidence
 from birdsurvey.detection.canvas import Canvas
-from birdsurvey.detection.counter import Counter
-from birdsurvey.detection.scene import CELL_PX
+from birdsurvey.detection.counter import HUGE_PX, Counter
+from birdsurvey.detection.scene import CELL_PX, Findings
 from birdsurvey.evaluation.measures import matched, reach_px, xy_of
 from birdsurvey.geometry import Floats, Records
-from birdsurvey.models.card import Card, Decisions, Judge
+from birdsurvey.models.card import Card, Judge
 from birdsurvey.models.file import ModelFile
 from birdsurvey.training.scoring import Found, Sets, look_over, scores, shortfall
+from birdsurvey.training.trials import Trial, whole
 
 LEAST_BIRDS = 500
 """With fewer birds held back, the decisions stay as they were."""
-GRID = {"least": (0.25, 0.35, 0.5), "faintest": (0.25, 0.4), "crowding": (1.0, 1.2)}
-SCOUT_LOSS = 0.005
-"""The share of the birds that DAM finds which the scout may cost, on average over the sets."""
+THRESHOLDS = np.arange(0.1, 0.71, 0.05).round(2).tolist()
+CROWDS = ((0.1, 0.2), (0.2, 0.4))
+"""The choices of `crowded`, and of `accnn_weight`."""
+SCOUT_LOSS = {False: 0.005, True: 0.02}
+"""The share of the birds that DAM finds which the scout may cost: near, and from afar."""
 
 
-def fitted(model: ModelFile, held: Sets, device: str) -> ModelFile:
-    """The model with the judge, thresholds, blend and scout that do best on the held-back sets."""
+@dataclass(frozen=True)
+class Counted:
+    """A trial, and what the networks found in each of its scenes."""
+
+    trial: Trial
+    findings: Sequence[Findings]
+
+    def weights(self) -> Floats:
+        """For each scene, what one of its peaks weighs. No image or trial rules by its size."""
+        mass = np.array([np.minimum(each.peaks["mass"], 1).sum() + 1 for each in self.findings])
+        mass += [len(birds) * (1 / self.trial.share - 1) for birds in self.trial.birds]
+        return np.asarray(mass**-0.3 * min(mass.sum(), self.trial.say) / (mass**0.7).sum())
+
+
+def fitted(model: ModelFile, held: Sets, device: str, trials: Iterable[Trial] = ()) -> ModelFile:
+    """The model with the decisions that do best on the held-back sets, and on any more trials."""
     if sum(len(picture.birds) for pictures in held.values() for picture in pictures) < LEAST_BIRDS:
         return model
-    model = _with(model, scout=0, accnn_weight=0)
-    found = look_over(held, model, device)
+    model = _with(model, scout=0, far_scout=0, accnn_weight=0, faintest=0, crowding=1)
+    counter, found = Counter(model, device=device), look_over(held, model, device)
+    counted = [Counted(*each) for each in zip(whole(held), found.values(), strict=True)]
+    counted += [Counted(trial, counter.count(trial.scenes)) for trial in trials]
     if model.card.architecture.strong:
-        model = model.changed(decisions=fit_judge(held, found, model.card))
-    scout = _fit_scout(model, held, found, device)
-    best = shortfall(scores(held, found, model.card))
-    for weight in (0.1, 0.25, 0.5):
-        blended = _with(model, accnn_weight=weight)
-        if (score := shortfall(scores(held, look_over(held, blended, device), model.card))) >= best:
-            break
-        model, best = blended, score
-    return _with(model, scout=scout)
+        model = _with(model, judge=fit_judge(counted, model.card))
+        model = _with(model, least=fit_threshold(counted, model.card))
+    scouts = _fit_scouts(counter, counted, model.card)
+    return _with(_fit_haze(_fit_crowds(model, held, found, device), held, device), **scouts)
 
 
-def fit_judge(held: Sets, found: Found, card: Card) -> Decisions:
-    """Logistic regression, drawn towards the judge that the model has, and then its thresholds."""
+def fit_judge(counted: Sequence[Counted], card: Card) -> Judge:
+    """Logistic regression, drawn towards the judge that the model has.
+
+    The survivors of a thinned colony weigh what all its birds did, or the judge would learn that
+    few birds are unlikely ones.
+    """
     rows, truths, weights = [], [], []
-    for name, pictures in held.items():
-        peaks = [whole_peaks(findings) for findings in found[name]]
-        rows.append(np.vstack([evidence(each) for each in peaks]))
-        truths += [
-            _real(each, picture.birds) for each, picture in zip(peaks, pictures, strict=True)
-        ]
-        # No one image, and no one set, may outvote the others by its size.
-        mass = np.array([np.minimum(each["mass"], 1).sum() + 1 for each in peaks])
-        share = mass**-0.3 * min(mass.sum(), 300) / (mass**0.7).sum()
-        weights.append(np.repeat(share, [len(each) for each in peaks]))
+    for each in counted:
+        peaks = [whole_peaks(findings) for findings in each.findings]
+        surest = exemplars(np.concatenate(peaks))
+        for own, birds, weight in zip(peaks, each.trial.birds, each.weights(), strict=True):
+            rows.append(evidence(own, surest))
+            truths.append(_real(own, birds))
+            weights.append(weight / np.where(truths[-1], each.trial.share, 1))
     x, y, weight = np.vstack(rows), np.concatenate(truths), np.concatenate(weights)
-    start = np.array(list(card.decisions.judge.model_dump().values()))
+    known = card.decisions.judge
+    start = np.array(list((known if isinstance(known, Judge) else Judge()).model_dump().values()))
 
-    def cost(beta: Floats) -> float:
+    def cost(beta: Floats) -> tuple[float, Floats]:
         misfit = -special.log_expit(np.where(y, 1, -1) * (x @ beta))
-        return float(weight @ misfit + 3 * ((beta - start) ** 2).sum())
+        slope = (weight * (special.expit(x @ beta) - y)) @ x + 2 * (beta - start)
+        return float(weight @ misfit + ((beta - start) ** 2).sum()), slope
 
-    beta = optimize.minimize(cost, start).x.round(3).tolist()
-    judge = Judge(**dict(zip(Judge.model_fields, beta, strict=True)))
-    choices = [
-        card.decisions.model_copy(update={"judge": judge} | dict(zip(GRID, values, strict=True)))
-        for values in product(*GRID.values())
-    ]
-    return min(
-        choices,
-        key=lambda each: shortfall(
-            scores(held, found, card.model_copy(update={"decisions": each}))
-        ),
-    )
+    beta = optimize.minimize(cost, start, jac=True).x.round(3).tolist()
+    return Judge(**dict(zip(Judge.model_fields, beta, strict=True)))
+
+
+def fit_threshold(counted: Sequence[Counted], card: Card) -> float:
+    """The least score at which false birds make up for missed ones, so that totals are unbiased."""
+
+    def excess(threshold: float) -> float:
+        total = 0.0
+        for each in counted:
+            results = tallies(each.findings, card, threshold)
+            for result, birds, weight in zip(
+                results, each.trial.birds, each.weights(), strict=True
+            ):
+                hits = matched(birds, xy_of(result.birds)).sum()
+                total += weight * (
+                    len(result.birds) - hits - (len(birds) - hits) / each.trial.share
+                )
+        return total
+
+    low, high = THRESHOLDS[0], THRESHOLDS[-1]
+    for _ in range(6):
+        middle = (low + high) / 2
+        low, high = (middle, high) if excess(middle) > 0 else (low, middle)
+    return round(float(low + high) / 2, 2)
 
 
 def _real(peaks: Records, true: Floats) -> Floats:
@@ -89,23 +123,59 @@ def _real(peaks: Records, true: Floats) -> Floats:
     return real
 
 
-def _fit_scout(model: ModelFile, held: Sets, found: Found, device: str) -> float:
-    """The highest threshold that loses no more than SCOUT_LOSS."""
-    counter, thresholds = Counter(model, device=device), np.arange(0, 0.51, 0.025)
-    lost = []
-    for name, pictures in held.items():
-        chances = []
-        for picture, findings in zip(pictures, found[name], strict=True):
-            xy = xy_of(tally(findings, model.card).birds)
-            if len(xy := xy[matched(picture.birds, xy)]):
+def _fit_scouts(counter: Counter, counted: Sequence[Counted], card: Card) -> dict[str, float]:
+    """The highest thresholds that lose no more than SCOUT_LOSS."""
+    rows = [np.empty((0, 3))]
+    for each in counted:
+        results, trial = tallies(each.findings, card), each.trial
+        for result, scene, true, weight in zip(
+            results, trial.scenes, trial.birds, each.weights(), strict=True
+        ):
+            if len(birds := result.birds[matched(true, xy_of(result.birds))]):
+                canvas, far = Canvas([scene], counter.device), birds["size_px"] >= HUGE_PX
+                _, cell = KDTree(xy_of(canvas.cells) + CELL_PX / 2).query(xy_of(birds))
                 with torch.inference_mode():
-                    canvas = Canvas([picture.scene], counter.device)
-                    _, cell = KDTree(xy_of(canvas.cells) + CELL_PX / 2).query(xy)
-                    chances.append(counter.scouted(canvas)[cell])
-        if chances:
-            lost.append((np.concatenate(chances)[:, None] < thresholds).mean(0))
-    return round(float(thresholds[np.mean(lost, 0) <= SCOUT_LOSS].max()), 3) if lost else 0.0
+                    chance = np.where(
+                        far, *(counter.scouted(canvas, f)[cell] for f in (True, False))
+                    )
+                rows.append(np.column_stack([far, chance, np.full(len(far), weight / trial.share)]))
+    table = np.vstack(rows)
+    thresholds: dict[str, float] = {}
+    for name, from_afar in (("scout", False), ("far_scout", True)):
+        _, chances, weights = table[table[:, 0] == from_afar].T
+        # Where no bird is huge, the look from afar is as strict as the near one.
+        least = thresholds.get("scout", 0.0)
+        if len(chances):
+            least = np.quantile(
+                chances, SCOUT_LOSS[from_afar], weights=weights, method="inverted_cdf"
+            )
+        thresholds[name] = round(min(float(least), 0.5), 3)
+    return thresholds
 
 
-def _with(model: ModelFile, **changes: float) -> ModelFile:
+def _fit_crowds(model: ModelFile, held: Sets, found: Found, device: str) -> ModelFile:
+    """A-CCNN gets the say in crowds that scores best, which may be none."""
+    crowds = {}
+    for name, pictures in held.items():
+        cover = [each.cells["count_dam"] * each.cells["bird_px"] ** 2 for each in found[name]]
+        crowded = [(each >= min(CROWDS[0]) * CELL_PX**2).any() for each in cover]
+        if chosen := [p for p, yes in zip(pictures, crowded, strict=True) if yes and len(p.birds)]:
+            crowds[name] = chosen
+    if not crowds:
+        return model
+    choices = [model, *(_with(model, crowded=c, accnn_weight=w) for c, w in product(*CROWDS))]
+    return min(
+        choices, key=lambda m: shortfall(scores(crowds, look_over(crowds, m, device), m.card))
+    )
+
+
+def _fit_haze(model: ModelFile, held: Sets, device: str) -> ModelFile:
+    """What A-CCNN leaves out when it counts alone."""
+    sets = {name: each for name, each in held.items() if any(len(p.birds) for p in each)}
+    found = look_over(sets, model, device, "accnn")
+    choices = [_with(model, haze=haze) for haze in THRESHOLDS[:7]]
+    return min(choices, key=lambda each: shortfall(scores(sets, found, each.card)))
+
+
+def _with(model: ModelFile, **changes: Any) -> ModelFile:
     return model.changed(decisions=model.card.decisions.model_copy(update=changes))

@@ -10,10 +10,12 @@ from typing import Any
 import torch
 
 from birdsurvey.labels import LabelSet
-from birdsurvey.models.card import Card
+from birdsurvey.models.card import Card, Decisions
 from birdsurvey.models.file import ModelFile
 from birdsurvey.models.networks import Networks
 from birdsurvey.training import scoring
+from birdsurvey.training.crops import Crops
+from birdsurvey.training.descriptor import with_descriptor
 from birdsurvey.training.fitting import fitted
 from birdsurvey.training.loop import Learner, Report, new_networks
 from birdsurvey.training.pictures import make_pictures
@@ -67,9 +69,7 @@ def run(
     torch.set_num_threads(1 if on_gpu else context.cpus)
     torch.set_flush_denormal(True)  # Maps of nearly nothing would otherwise slow a CPU.
     context.tell("Reading the images")
-    taught = _pictures(
-        assignment.taught, assignment, context, scratch, recipe.lures and start is not None
-    )
+    taught = _pictures(assignment.taught, assignment, context, scratch, lures=start is not None)
     learner = Learner(
         Networks.load(start) if start else new_networks(recipe), recipe, context.device
     )
@@ -90,14 +90,22 @@ def run(
                 context.save(learner.step, Path(folder) if context.leads else None)
     if not context.leads:
         return None
-    card = start.card if start else Card(architecture=recipe.architecture)
+    card = start.card if start else Card(architecture=recipe.architecture, decisions=_borrowed())
     model = learner.networks.pack(card.model_copy(update={"name": assignment.name}))
     context.tell("Scoring")
     if start and not assignment.held and _nothing_to_learn(taught, start, context.device.type):
         return Trained(start, history, {"before": {}, "after": {}, "kept": "before"})
+    if not start:
+        model = with_descriptor(model, Crops(taught, recipe), context.device)
     model = with_ranges(model, taught, recipe, context.device)
     held = _pictures(assignment.held, assignment, context, scratch, lures=False)
     return _finished(Trained(model, history, {}), assignment, held, context.device.type)
+
+
+def _borrowed() -> Decisions:
+    """The bundled model's judge, for a new model that may have too few labels to fit its own."""
+    bundled = ModelFile.load().card.decisions
+    return Decisions(judge=bundled.judge, least=bundled.least)
 
 
 def _pictures(
@@ -108,9 +116,10 @@ def _pictures(
     lures: bool,
 ) -> Sets:
     model = assignment.start or ModelFile.load()
+    recipe = assignment.recipe.model_copy(update={"lures": lures and assignment.recipe.lures})
     made = {each.name: make_pictures(each.images, scratch, context.cpus) for each in sets}
     return {
-        name: scoring.studied(pictures, model, context.device.type, lures)
+        name: scoring.studied(pictures, model, context.device.type, recipe)
         for name, pictures in made.items()
         if pictures
     }

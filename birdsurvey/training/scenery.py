@@ -133,10 +133,11 @@ class Scenery:
         corner = (xy[0] - 3 * size_px).clip(0).astype(int)
         around = ground[corner[1] :, corner[0] :][: int(6 * size_px), : int(6 * size_px)]
         dark = bool(self.mixture.dark and rng.random() < self.mixture.dark and around.mean() > 80)
-        if dark:
-            sprites, pose = self._stock(rng, step, _species)
-        else:
-            sprites, pose = self._visible_birds(rng, step, around, size_px, False)
+        sprites, pose = (
+            self._stock(rng, step, _species)
+            if dark
+            else self._visible_birds(rng, step, around, size_px, False)
+        )
         if not sprites or pose == "flying":
             return np.empty((0, 3))
         place = np.array([[*(xy[0] - corner), size_px]])

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from birdsurvey.decision.birds import tally
+from birdsurvey.decision.birds import tallies
 from birdsurvey.detection.counter import Counter
-from birdsurvey.detection.scene import Findings
+from birdsurvey.detection.scene import Findings, Method
 from birdsurvey.evaluation.measures import ImageScore, measures, sized, xy_of
 from birdsurvey.geometry import Records
 from birdsurvey.models.card import Card
@@ -22,9 +22,9 @@ Found = Mapping[str, Sequence[Findings]]
 Scores = dict[str, dict[str, Any]]
 
 
-def look_over(sets: Sets, model: ModelFile, device: str) -> Found:
+def look_over(sets: Sets, model: ModelFile, device: str, method: Method = "both") -> Found:
     """The model's findings on every picture."""
-    counter = Counter(model, device=device)
+    counter = Counter(model, method, device)
     return {
         name: [counter.count([s.scene])[0] for s in pictures] for name, pictures in sets.items()
     }
@@ -35,8 +35,8 @@ def scores(sets: Sets, found: Found, card: Card) -> Scores:
     return {
         name: measures(
             [
-                ImageScore.of(picture.name, picture.birds, xy_of(tally(findings, card).birds))
-                for picture, findings in zip(pictures, found[name], strict=True)
+                ImageScore.of(picture.name, picture.birds, xy_of(result.birds))
+                for picture, result in zip(pictures, tallies(found[name], card), strict=True)
             ]
         )
         for name, pictures in sets.items()

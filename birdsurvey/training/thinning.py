@@ -39,8 +39,8 @@ def _covered(rng: Generator, rgb: Pixels, birds: Floats, kept: np.ndarray) -> Pi
     shift = (rng.choice([-1, 1], 2) * rng.uniform(1.5, 5, 2) * size_px).astype(int)
     grain = np.roll((picture - colour) * ground[..., None], shift.tolist(), (0, 1))
     cover = _discs(rgb, birds[~kept], BODY) * (1 - _discs(rgb, birds[kept], 0.7))
-    cover = np.asarray(cv2.blur(cover, (3, 3)))[..., None]
-    return np.asarray(cv2.convertScaleAbs(picture + cover * (colour + grain - picture)), np.uint8)
+    soft = cv2.blur(cover, (3, 3))[..., None]
+    return np.asarray(cv2.convertScaleAbs(picture + soft * (colour + grain - picture)), np.uint8)
 
 
 def _discs(rgb: Pixels, birds: Floats, share: float) -> Floats:

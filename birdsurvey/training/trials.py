@@ -37,17 +37,19 @@ class Trial:
     birds: Sequence[Floats]
     share: float = 1
     """The share of the colony's birds that are left."""
-    real: bool = True
-    """False where birds may have been drawn or pasted."""
+    say: float = 20
+    """The most birds that it weighs as, in a fit."""
 
 
 def whole(sets: Sets) -> list[Trial]:
     """Each set as it is."""
-    return [Trial([p.scene for p in each], [p.birds for p in each]) for each in sets.values()]
+    return [
+        Trial([p.scene for p in each], [p.birds for p in each], say=300) for each in sets.values()
+    ]
 
 
-def varied(sets: Sets, draws: int, zooms: bool) -> Iterator[Trial]:
-    """Pieces of each set that has birds, full and thinned, and if asked at other sizes."""
+def varied(sets: Sets, draws: int) -> Iterator[Trial]:
+    """Pieces of each set that has birds, full and thinned, at three sizes and in other light."""
     rng = np.random.default_rng(0)
     for pictures in sets.values():
         odds = np.array([len(each.birds) for each in pictures], float)
@@ -55,9 +57,9 @@ def varied(sets: Sets, draws: int, zooms: bool) -> Iterator[Trial]:
             continue
         size_px = np.median(np.concatenate([each.birds[:, 2] for each in pictures]))
         others = (1.5, 2.2) if size_px < 14 else (0.55, 2)
-        for zoom, _ in product((1, *others) if zooms else (1,), range(draws)):
+        for zoom, _ in product((1, *others), range(draws)):
             picture = pictures[rng.choice(len(pictures), p=odds / odds.sum())]
-            pixels, birds = _piece(rng, picture, zoom, recolour=zooms)
+            pixels, birds = _piece(rng, picture, zoom)
             for share in SHARES if len(birds) >= LEAST_THINNED else SHARES[:1]:
                 rgb, kept = thin(rng, pixels[..., :3], birds, share)
                 if len(kept):
@@ -73,12 +75,10 @@ def made_up(sets: Sets, portraits: Sequence[bytes], count: int) -> Iterator[Tria
     for index in range(count):
         crop = crops.crop(rng, 100 * index)
         inside = ((crop.birds[:, :2] >= 0) & (crop.birds[:, :2] < SIDE_PX)).all(1)
-        yield Trial([_scene(_recoloured(rng, crop.pixels))], [crop.birds[inside]], real=False)
+        yield Trial([_scene(_recoloured(rng, crop.pixels))], [crop.birds[inside]], say=4)
 
 
-def _piece(
-    rng: Generator, picture: Picture, zoom: float, recolour: bool
-) -> tuple[np.ndarray, Floats]:
+def _piece(rng: Generator, picture: Picture, zoom: float) -> tuple[np.ndarray, Floats]:
     """The four bands around one of a picture's birds, and the birds there."""
     side = round(SIDE_PX / zoom)
     corner = (rng.choice(picture.birds)[:2] - side / 2).clip(0).astype(int)
@@ -87,7 +87,7 @@ def _piece(
     birds = np.column_stack([xy, picture.birds[:, 2]])[((xy >= 0) & (xy < side)).all(1)] * zoom
     method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
     zoomed = np.asarray(cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=method))
-    return _recoloured(rng, zoomed) if recolour else zoomed, birds
+    return _recoloured(rng, zoomed), birds
 
 
 def _recoloured(rng: Generator, pixels: np.ndarray) -> np.ndarray:

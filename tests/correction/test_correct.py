@@ -222,7 +222,7 @@ def test_marks_hold_under_a_model_that_places_birds_otherwise(out, model, tmp_pa
         peaks = np.concatenate([found.peaks, found.peaks[:1]])
         peaks[["x", "y", "cell_x", "cell_y"]][-1] = (*NEW[0], 0, 0)
         peaks["y"] += 1
-        return type(found)(found.cells, peaks, found.density)
+        return type(found)(found.cells, peaks)
 
     monkeypatch.setattr(DotCounter, "_one", better)
     survey = recount(tmp_path, "better", areas=tmp_path / "areas.parquet")
