@@ -54,7 +54,7 @@ class ModelFile:
     @classmethod
     def pack(cls, card: Card, weights: Mapping[str, NDArray[Any]]) -> Self:
         """A model file of these weights."""
-        card = card.model_copy(update={"format": FORMAT})
+        card = card.model_copy(update={"format": max(card.format, FORMAT)})
         metadata = {CARD_KEY: card.model_dump_json()}
         return cls(card, safetensors.numpy.save(dict(weights), metadata))
 

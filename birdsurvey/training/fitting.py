@@ -26,7 +26,7 @@ from birdsurvey.training.trials import Trial, whole
 LEAST_BIRDS = 500
 """With fewer birds held back, the decisions stay as they were."""
 THRESHOLDS = np.arange(0.1, 0.71, 0.05).round(2).tolist()
-CROWDS = ((0.1, 0.2), (0.2, 0.4))
+CROWDS = ((0.05, 0.12), (0.15, 0.3))
 """The choices of `crowded`, and of `accnn_weight`."""
 SCOUT_LOSS = {False: 0.005, True: 0.02}
 """The share of the birds that DAM finds which the scout may cost: near, and from afar."""

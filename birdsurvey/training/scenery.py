@@ -143,7 +143,7 @@ class Scenery:
         place = np.array([[*(xy[0] - corner), size_px]])
         if rng.random() < 0.3:
             _stain(rng, around, place)
-        sprite = sprites[rng.integers(len(sprites))]
+        sprite = sprites[int(rng.integers(len(sprites)))]
         if dark:
             sprite = _darkened(rng, sprite.near(size_px), float(around.mean()))
         scatter(around, [sprite], place, rng.uniform(0, math.tau, 1), Sun.random(rng))

@@ -37,7 +37,8 @@ stages:
   - {steps: 1800, learning_rate: 4.0e-4, seed: 1, losses: {lone_px: 1000}, mixture: {strays: 0}}
   - {steps: 2400, learning_rate: 5.0e-4, seed: 2, searched_megapixels: 35, losses: {lone: 3}}
   # A CCNN is too small to learn drawn birds too, and needs more pixels on each real one.
-  - networks: [ccnns]
+  - &ccnns
+    networks: [ccnns]
     architecture: {patches_px: [96, 144, 288]}
     steps: 3000
     batch: 18
@@ -60,3 +61,9 @@ stages:
       {drawn: 0.42, portraits: 0.45, strays: 0.45, dark: 0.75, thinned: 0.4, thermal: 0.06, debris: 0.36,
        speckle: 0.12, colour: 0.7,
        weights: {black-tailed-gulls: 4.2, wetland: 1.2, waterfowl: 1.3, eiders: 0.7, penguins: 2.3}}
+  - <<: *ccnns
+    steps: 2300
+    learning_rate: 8.0e-4
+    seed: 5
+    lures: true
+    searched_megapixels: 10

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import shapely
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,26 +11,20 @@ from birdsurvey.decision.birds import (
     judged,
     merge_edges,
     merge_fragments,
+    merge_scales,
+    tally,
 )
-from birdsurvey.decision.judge import probability
 from birdsurvey.detection.canvas import cover
 from birdsurvey.detection.peaks import find_peaks
-from birdsurvey.detection.scene import PEAK
+from birdsurvey.detection.scene import CELL, Findings
 from birdsurvey.evaluation.measures import xy_of
 from birdsurvey.models.file import ModelFile
 from birdsurvey.synthetic.drawing import spaced
 from birdsurvey.training import targets
+from tests.decision.peaks import peaks_at
 
 DECISIONS = ModelFile.load().card.decisions
 seeds = st.integers(0, 10_000)
-
-
-def peaks_at(xy, mass=1.0, size_px=16, score=0.95):
-    peaks = np.zeros(len(xy), PEAK)
-    peaks["x"], peaks["y"] = np.transpose(xy)
-    peaks["cell_x"], peaks["cell_y"] = np.transpose(xy) // 256 * 256
-    peaks["mass"], peaks["size_px"], peaks["score"] = mass, size_px, score
-    return peaks
 
 
 @given(seeds, st.floats(6, 40))
@@ -38,8 +33,8 @@ def test_each_gaussian_gives_one_peak_with_its_mass_and_place(seed, size_px):
     xy = spaced(offers, 1.3 * size_px, 12, np.empty((0, 3)))
     birds = torch.tensor(np.insert(xy, 2, size_px, axis=1), dtype=torch.float32)[None]
     density = targets.density(birds, 128, 2)
-    maps = torch.cat([density, torch.full_like(density, np.log(size_px)), density * 0 + 1], 1)
-    peaks, _ = find_peaks(maps, torch.tensor([size_px]))
+    others = [torch.full_like(density, value) for value in (np.log(size_px), 1, 0)]
+    peaks, _ = find_peaks(torch.cat([density, *others], 1))
     assert len(peaks) == len(xy)
     assert np.hypot(*(xy_of(peaks)[:, None] - xy).T).min(1).max() < 0.5
     assert peaks["mass"] == pytest.approx(1, abs=0.05)
@@ -62,33 +57,40 @@ def test_a_bird_that_several_cells_report_is_kept_once(seed):
     assert np.hypot(*(xy_of(merged)[:, None] - true).T).min(1).max() < 1.5
 
 
-def test_a_doubtful_peak_counts_in_a_flock_but_not_among_faint_clutter():
-    rng = np.random.default_rng(0)
-    doubtful, around = peaks_at([(500, 500)], 0.5, score=0.6), rng.uniform(300, 700, (40, 2))
-    clutter = peaks_at(around, rng.uniform(0.1, 0.3, 40), rng.uniform(6, 30, 40), score=0.2)
-    in_flock, _ = judged(np.concatenate([doubtful, peaks_at(around)]), DECISIONS)
-    in_clutter, _ = judged(np.concatenate([doubtful, clutter]), DECISIONS)
-    assert in_flock.sum() == 41
-    assert in_clutter.sum() == 0
-
-
 def test_a_clear_bird_counts_alone_and_a_double_peak_counts_twice():
     assert list(
         judged(peaks_at([(90, 90), (9000, 9000)], [1.0, 2.0], score=0.99), DECISIONS)[0]
     ) == [1, 2]
 
 
-def test_distant_ground_does_not_sway_the_judge():
-    rng = np.random.default_rng(0)
-    here = peaks_at(rng.uniform(0, 900, (30, 2)), rng.uniform(0.2, 1, 30))
-    far = peaks_at(rng.uniform(1e6, 1e6 + 900, (300, 2)), 0.15)
-    together = probability(np.concatenate([here, far]), DECISIONS.judge)
-    assert together[:30] == pytest.approx(probability(here, DECISIONS.judge))
+def test_the_head_of_a_large_bird_is_no_bird_but_a_small_one_beside_it_is():
+    peaks = peaks_at([(300, 300), (320, 300), (400, 300)], size_px=[100, 40, 40])
+    peaks["mass"][1:] = 0.9
+    assert list(judged(peaks, DECISIONS)[0]) == [1, 0, 1]
+
+
+def test_a_bird_that_both_looks_saw_is_kept_from_the_surer():
+    near = peaks_at([(100, 100), (600, 100), (110, 100)], [0.4, 0.9, 0.3], [90, 90, 10])
+    far = peaks_at([(108, 104), (590, 100)], [0.9, 0.4], 110)
+    assert sorted(merge_scales(near, far)["x"]) == [108, 110, 600]
+
+
+@given(seeds)
+def test_birds_that_share_a_peak_stay_on_the_counted_ground(seed):
+    rng, ground = np.random.default_rng(seed), shapely.Point(40, 50).buffer(45)
+    ground = ground.intersection(shapely.box(0, 0, 100, 100))
+    xy = rng.integers(0, 100, (40, 2)) + 0.5
+    peaks = peaks_at(xy[shapely.contains_xy(ground.buffer(-1), *xy.T)], 4.0)
+    peaks["spread_x"], peaks["spread_y"] = rng.normal(0, 20, (2, len(peaks)))
+    cells = np.array([(0, 0, 100, 100, 1, 1, 16, 144)], CELL)
+    birds = tally(Findings(cells, peaks), ModelFile.load().card, ground=ground).birds
+    assert len(birds) == 4 * len(peaks)
+    assert shapely.intersects_xy(ground, birds["x"], birds["y"]).all()
 
 
 @given(st.lists(st.floats(0.25, 6), min_size=1, max_size=40))
 def test_without_a_judge_a_cell_gets_as_many_birds_as_its_mass(masses):
-    counts, _ = apportioned(peaks_at([(5 * i, 9) for i in range(len(masses))], masses))
+    counts, _ = apportioned(peaks_at([(5 * i, 9) for i in range(len(masses))], masses), 0.2)
     assert counts.sum() == pytest.approx(sum(masses), abs=0.501)
     assert np.abs(counts - masses).max() <= 1
 

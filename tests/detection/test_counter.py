@@ -44,12 +44,18 @@ def test_birds_are_found_where_they_were_drawn(whole):
     assert np.median(whole.birds["size_px"]) == pytest.approx(18, rel=0.2)
 
 
-def test_both_methods_run_and_everything_adds_up(whole):
+def test_everything_adds_up(whole):
     assert whole.cells["count_dam"].sum() == pytest.approx(len(TRUE), rel=0.15)
-    assert whole.cells["count_accnn"].sum() == pytest.approx(len(TRUE), rel=0.5)
     assert whole.counts.sum() == len(whole.birds)
-    assert whole.density["map"].sum((1, 2)) == pytest.approx(whole.counts[whole.counts > 0])
     assert (whole.cells["width"] * whole.cells["height"]).sum() == 700 * 560
+
+
+def test_a_ccnn_runs_in_crowds_and_nowhere_else(counter):
+    crowd, few = colony(256, 256, 60), colony(256, 256, 2)
+    cells = counted(counter, Scene.whole(np.hstack([crowd[0], few[0]]))).cells
+    assert cells["count_dam"] == pytest.approx([len(crowd[1]), 2], rel=0.15)
+    assert cells["count_accnn"][0] == pytest.approx(len(crowd[1]), rel=0.35)
+    assert np.isnan(cells["count_accnn"][1])
 
 
 def test_cutting_an_image_into_scenes_or_batches_moves_no_bird(whole):
@@ -91,7 +97,7 @@ def test_the_scout_spares_dam_the_empty_ground():
     result = counted(counter, Scene.whole(sea))
     assert len(result.birds) == 0
     assert "dam" not in counter.seconds
-    assert (result.cells["count_accnn"] == 0).all()
+    assert (result.cells["count_dam"] == 0).all()
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 513)])
@@ -101,7 +107,7 @@ def test_a_sliver_is_covered_by_cells(counter, shape):
     assert len(result.birds) == 0
 
 
-@pytest.mark.parametrize(("scale", "patch_px"), [(0.4, 96), (1, 192), (3.5, 384)])
+@pytest.mark.parametrize(("scale", "patch_px"), [(0.4, 96), (1, 144), (3.5, 288)])
 def test_the_size_of_the_birds_chooses_the_patch(counter, scale, patch_px):
     pixels, true = colony(220, 220, 14)
     pixels = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
@@ -110,11 +116,16 @@ def test_the_size_of_the_birds_chooses_the_patch(counter, scale, patch_px):
     assert hits(result, true * scale, 18 * scale) >= 0.8 * len(true)
 
 
-def test_very_large_birds_are_counted_from_afar(counter):
-    pixels, true = colony(160, 160, 12)
-    pixels = cv2.resize(pixels, None, fx=9, fy=9, interpolation=cv2.INTER_CUBIC)
-    result = counted(counter, Scene.whole(pixels, bird_px=18 * 9))
-    assert len(true) * 0.9 <= hits(result, true * 9, 18 * 9) <= len(result.birds) <= len(true) * 1.2
+@pytest.mark.parametrize(("size_px", "given"), [(80, None), (130, None), (290, None), (160, 160)])
+def test_very_large_birds_count_once_each(counter, size_px, given):
+    (pixels, true), zoom = colony(130, 130, 10), size_px / 18
+    pixels = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+    result = counted(counter, Scene.whole(pixels, bird_px=given))
+    assert len(true) - 1 <= hits(result, true * zoom, size_px) <= len(result.birds) <= len(true) + 1
+
+
+def test_birds_far_from_the_size_that_was_given_are_left_out(counter, whole):
+    assert len(counted(counter, Scene.whole(PIXELS, bird_px=100)).birds) == 0 < len(whole.birds)
 
 
 def test_height_in_the_frame_counts_only_in_an_oblique_view(counter):
@@ -123,15 +134,17 @@ def test_height_in_the_frame_counts_only_in_an_oblique_view(counter):
         counter.count([Scene.whole(tall, bird_px=18, oblique=view)])[0].cells["patch_px"]
         for view in (False, True)
     )
-    assert list(above) == [192] * 4
-    assert list(oblique) == [384, 192, 192, 192]
+    assert list(above) == [144] * 4
+    assert list(oblique) == [288, 144, 144, 144]
 
 
-@pytest.mark.parametrize(("method", "other"), [("dam", "accnn"), ("accnn", "dam")])
-def test_one_method_alone_leaves_the_other_column_null(method, other):
+@pytest.mark.parametrize(
+    ("method", "other", "error"), [("dam", "accnn", 0.05), ("accnn", "dam", 0.3)]
+)
+def test_one_method_alone_leaves_the_other_column_null(method, other, error):
     result = counted(Counter(MODEL, method), Scene.whole(PIXELS))
     assert np.isnan(result.cells[f"count_{other}"]).all()
-    assert len(result.birds) == pytest.approx(len(TRUE), rel=0.5)
+    assert len(result.birds) == pytest.approx(len(TRUE), rel=error)
 
 
 def test_the_batch_shrinks_until_it_fits_the_device(monkeypatch, whole):

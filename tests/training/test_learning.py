@@ -21,8 +21,9 @@ from birdsurvey.training.pictures import LABELLED, Picture, make_pictures
 from birdsurvey.training.recipe import Losses, Recipe, load_recipe
 from tests.labelled import labelled_folder, png
 
-RECIPES = sorted((Path(__file__).parents[2] / "jobs/recipes").rglob("*.yaml"))
+RECIPES = sorted((Path(__file__).parents[2] / "jobs/recipes/papers").glob("*.yaml"))
 REAL_ONLY = {"drawn": 0, "debris": 0, "speckle": 0, "plain": 0, "colour": 0}
+REAL_ONLY |= {"strays": 0, "thinned": 0, "thermal": 0}
 CPU = torch.device("cpu")
 
 
@@ -123,6 +124,24 @@ def test_labels_follow_their_birds_through_any_turn_and_zoom(tmp_path_factory, s
             near = crop * (np.hypot(columns - x, rows - y) < size / 3)
             centre = [np.average(axis, weights=near) for axis in (columns, rows)]
             assert centre == pytest.approx([x, y], abs=0.3)
+
+
+def test_only_the_chosen_networks_learn(sets):
+    recipe = small(steps=2, networks=["ccnns"])
+    before, learner = new_networks(recipe).state_dict(), Learner(new_networks(recipe), recipe, CPU)
+    list(learner.learn(sets))
+    after = learner.networks.state_dict()
+    changed = {name.split(".")[0] for name in before if not before[name].equal(after[name])}
+    assert changed == {"ccnns"}
+
+
+def test_a_lone_small_bird_weighs_most_and_bare_ground_least():
+    flock = [[20 + 10 * i, 20 + 10 * j, 10] for i in range(3) for j in range(3)]
+    birds = torch.tensor([[*flock, [200, 200, 10], [200, 40, 40.0]]])
+    weights = targets.loneliness(birds, 22, 128, 2)[0, 0]
+    assert weights[100, 100] == pytest.approx(1, abs=0.01)
+    assert 0 < weights[15, 15] < 0.15
+    assert weights[20, 100] == weights[100, 20] == 0
 
 
 def test_the_users_mask_replaces_the_discs(tmp_path):

@@ -17,7 +17,7 @@ from tests.labelled import labelled_folder
 MODEL = ModelFile.load()
 
 
-def sheets_of(folder, keep=lambda line: line):
+def pictures_of(folder, keep=lambda line: line):
     header, *lines = (folder / "labels.csv").read_text().splitlines()
     (folder / "labels.csv").write_text("\n".join([header, *filter(None, map(keep, lines))]))
     return make_pictures(read_sets([folder])[0].images, folder, 1)
@@ -27,13 +27,15 @@ def score(model, sets):
     return scoring.scores(sets, scoring.look_over(sets, model, "cpu"), model.card)
 
 
-def test_dots_get_the_size_that_the_model_sees_and_unmarked_birds_become_lures(tmp_path):
+def test_dots_get_the_size_that_the_model_sees_and_unmarked_birds_become_hard_negatives(tmp_path):
     labelled_folder(tmp_path, birds=20, side=300)
-    pictures = sheets_of(tmp_path, lambda line: float(line.split(",")[1]) < 150 and line[:-2])
-    (picture,) = scoring.studied(pictures, MODEL, "cpu", lures=True)
+    pictures = pictures_of(tmp_path, lambda line: float(line.split(",")[1]) < 150 and line[:-2])
+    (picture,) = scoring.studied(pictures, MODEL, "cpu", load_recipe(None, adapting=True))
     assert picture.birds[:, 2] == pytest.approx(18, rel=0.2)
-    assert len(np.unique(picture.lures, axis=0)) == pytest.approx(20 - len(picture.birds), abs=2)
-    assert picture.lures[:, 0].min() > 149
+    assert len(np.unique(picture.hard_negatives, axis=0)) == pytest.approx(
+        20 - len(picture.birds), abs=2
+    )
+    assert picture.hard_negatives[:, 0].min() > 149
 
 
 def test_adapting_learns_birds_that_the_model_could_not_see(tmp_path):
@@ -41,7 +43,7 @@ def test_adapting_learns_birds_that_the_model_could_not_see(tmp_path):
         return (pixels * 0.04 + 110).astype(np.uint8)
 
     labelled_folder(tmp_path, images=1, birds=40, side=256, change=faded)
-    sets = {"faded": sheets_of(tmp_path)}
+    sets = {"faded": pictures_of(tmp_path)}
     recipe = load_recipe(None, adapting=True).model_copy(
         update={"steps": 40, "batch": 3, "crop_px": 64}
     )
@@ -54,7 +56,7 @@ def test_adapting_learns_birds_that_the_model_could_not_see(tmp_path):
 def test_fitting_repairs_bad_decisions(tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "LEAST_BIRDS", 10)
     labelled_folder(tmp_path, birds=40, side=256)
-    sets, decisions = {"drawn": sheets_of(tmp_path)}, MODEL.card.decisions
+    sets, decisions = {"drawn": pictures_of(tmp_path)}, MODEL.card.decisions
     timid = decisions.judge.model_copy(update={"bias": decisions.judge.bias - 20})
     bad = MODEL.changed(decisions=decisions.model_copy(update={"judge": timid, "scout": 1}))
     assert score(bad, sets)["drawn"]["f1"] < 0.1
@@ -75,4 +77,4 @@ def test_evaluate_prints_the_measures_of_each_set(tmp_path, capsys):
     assert scores["name"] == "drawn"
     assert scores["count_error"] == pytest.approx(10 / 60, abs=0.04)
     assert scores["recall"] == pytest.approx(50 / 60, abs=0.04)
-    assert 0.5 < scores["audit_coverage"] <= 1
+    assert scores["audit_coverage"] >= 0.95
