@@ -25,7 +25,9 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("images", nargs="*", help="only these")
     options, others = parser.parse_known_args()
-    sets = read_sets([options.data / "val/wetland", *sorted(options.data.glob("unseen/*"))])
+    sets = read_sets(
+        [options.data / at for at in ("val/wetland", "unseen/aerial", "unseen/ground")]
+    )
     errors = []
     for site in (each for labels in sets for each in labels.images):
         if options.images and site.image.name not in options.images:

@@ -7,6 +7,7 @@ Each row replays audits of 100 plots, and then reviews that stop as soon as the 
 
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -75,8 +76,8 @@ def row(name: str, images: Images) -> str:
 
 def counted(data: Sequence[str]) -> dict[str, Images]:
     from birdsurvey.evaluation.evaluate import tallies_of
-    from birdsurvey.labels import read_sets
     from birdsurvey.settings import Settings
+    from birdsurvey.training.bundle import every_class
 
     return {
         labels.name: [
@@ -85,7 +86,7 @@ def counted(data: Sequence[str]) -> dict[str, Images]:
                 labels.images, tallies_of(labels.images, Settings(), None), strict=True
             )
         ]
-        for labels in read_sets(data)
+        for labels in map(every_class, map(Path, data))
     }
 
 

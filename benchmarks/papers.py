@@ -14,8 +14,8 @@ import numpy as np
 import torch
 
 from birdsurvey.detection.counter import Counter
-from birdsurvey.labels import read_sets
 from birdsurvey.models.card import Card, Decisions
+from birdsurvey.training.bundle import every_class
 from birdsurvey.training.loop import Learner, new_networks
 from birdsurvey.training.pictures import make_pictures
 from birdsurvey.training.recipe import load_recipe
@@ -34,12 +34,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
 
         def pictures(folders):
-            return {s.name: make_pictures(s.images, Path(scratch), 2) for s in read_sets(folders)}
+            return {
+                s.name: make_pictures(s.images, Path(scratch), 2) for s in map(every_class, folders)
+            }
 
         learner = Learner(new_networks(recipe), recipe, torch.device(device))
         for _ in learner.learn(pictures(sorted(options.data.glob("train/*"))), options.loaders):
             pass
-        card = Card(architecture=recipe.architecture, decisions=Decisions(look_scales=(1, 1, 1)))
+        card = Card(
+            architecture=recipe.architecture, decisions=Decisions(second_look=0, far_scout=1)
+        )
         model = learner.networks.pack(card)
         val = pictures([options.data / "val" / name for name in VAL])
         others = pictures([*options.data.glob("unseen/*"), options.data / "val/empty-ground"])

@@ -10,12 +10,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import birdsurvey
 from birdsurvey.evaluation.evaluate import evaluate
-from birdsurvey.labels import LabelSet, read_sets
+from birdsurvey.labels import LabelSet
 from birdsurvey.settings import Settings
+from birdsurvey.training.bundle import every_class
 
 VAL = ("val/penguins", "val/waterfowl", "val/eiders", "val/gull-camera")
 BY_IMAGE = ("unseen/aerial", "unseen/ground")
@@ -50,8 +50,7 @@ def main() -> None:
 
 
 def _sets(data: Path, folder: str) -> list[LabelSet]:
-    classes = pd.read_csv(data / folder / "labels.csv").get("label", pd.Series()).dropna().unique()
-    (labels,) = read_sets([data / folder], list(classes))
+    labels = every_class(data / folder)
     if folder in BY_IMAGE:
         return [LabelSet(each.image.name, [each]) for each in labels.images]
     return [LabelSet(folder, labels.images)]

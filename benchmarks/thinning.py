@@ -17,19 +17,19 @@ from scipy.spatial import KDTree
 import birdsurvey
 from birdsurvey.evaluation.measures import matched, reach_px
 from birdsurvey.evaluation.thinning import thin
-from birdsurvey.labels import read_sets
+from birdsurvey.training.bundle import every_class
 
 SHARES = (0.4, 0.15, 0.05)
 SURVIVORS = 40
 """Pictures are thinned again, at random, until about this many survivors have been scored."""
 COLONIES = {
-    "Penguins": ("val/penguins", ()),
-    "Eiders": ("val/eiders", ("adult male", "adult female")),
-    "Waterfowl": ("val/waterfowl", ()),
-    "Chinstraps": ("unseen/aerial", ()),
-    "Gulls, oblique": ("val/gull-camera", ()),
-    "A flock in flight": ("unseen/ground", ()),
-    "Broilers": ("unseen/broilers", ()),
+    "Penguins": "val/penguins",
+    "Eiders": "val/eiders",
+    "Waterfowl": "val/waterfowl",
+    "Chinstraps": "unseen/aerial",
+    "Gulls, oblique": "val/gull-camera",
+    "A flock in flight": "unseen/ground",
+    "Broilers": "unseen/broilers",
 }
 
 
@@ -39,8 +39,8 @@ def main() -> None:
     parser.add_argument("--model")
     options = parser.parse_args()
     print("| Colony | Size | Birds |", " | ".join(f"{share:.0%} left" for share in SHARES), "|")
-    for name, (folder, classes) in COLONIES.items():
-        (labels,) = read_sets([options.data / folder], classes)
+    for name, folder in COLONIES.items():
+        labels = every_class(options.data / folder)
         fullest = max(labels.images, key=lambda each: len(each.birds))
         rgb, birds = _around(np.array(PIL.Image.open(fullest.image.source)), fullest.birds)
         found = _found(birds, _counted(rgb, options.model))

@@ -88,7 +88,7 @@ def bundle(data: Path, recipe_file: Path, work: Path, threads: int) -> ModelFile
         more = chain(
             trials.varied(held.sets, DRAWS), trials.made_up(held.sets, held.portraits, MADE_UP)
         )
-        model = fitted(model, held.sets, device.type, more)
+        model = fitted(model, held.sets, device.type, more, plan["missed_bird"])
     record = {"recipe": plan, "manifest": listed.read_text().splitlines()}
     return model.changed(name=plan["name"], training=record)
 
@@ -103,7 +103,7 @@ def _start(start: dict[str, str], checkout: Path) -> ModelFile:
 
 
 def _shares(data: Path, recipe: Recipe, scratch: Path, threads: int) -> tuple[Share, Share]:
-    sets = [_birds_of_every_class(folder) for folder in sorted(data.glob("train/*/"))]
+    sets = [every_class(folder) for folder in sorted(data.glob("train/*/"))]
     taught, held = (
         {each.name: make_pictures(each.images, scratch, threads) for each in part}
         for part in hold_back(sets, recipe)
@@ -113,7 +113,8 @@ def _shares(data: Path, recipe: Recipe, scratch: Path, threads: int) -> tuple[Sh
     return Share(taught, rest), Share(held, portraits[::HELD_PORTRAITS])
 
 
-def _birds_of_every_class(folder: Path) -> LabelSet:
+def every_class(folder: Path) -> LabelSet:
+    """A folder of images and its labels.csv, in which every class is a bird."""
     classes = pd.read_csv(folder / "labels.csv").get("label", pd.Series()).dropna().unique()
     return read_sets([str(folder)], list(classes))[0]
 

@@ -46,7 +46,9 @@ class Counted:
         return np.asarray(mass**-0.3 * min(mass.sum(), self.trial.say) / (mass**0.7).sum())
 
 
-def fitted(model: ModelFile, held: Sets, device: str, trials: Iterable[Trial] = ()) -> ModelFile:
+def fitted(
+    model: ModelFile, held: Sets, device: str, trials: Iterable[Trial] = (), missed_bird: float = 1
+) -> ModelFile:
     """The model with the decisions that do best on the held-back sets, and on any more trials."""
     if sum(len(picture.birds) for pictures in held.values() for picture in pictures) < LEAST_BIRDS:
         return model
@@ -56,7 +58,7 @@ def fitted(model: ModelFile, held: Sets, device: str, trials: Iterable[Trial] = 
     counted += [Counted(trial, counter.count(trial.scenes)) for trial in trials]
     if model.card.architecture.strong:
         model = _with(model, judge=fit_judge(counted, model.card))
-        model = _with(model, least=fit_threshold(counted, model.card))
+        model = _with(model, least=fit_threshold(counted, model.card, missed_bird))
     scouts = _fit_scouts(counter, counted, model.card)
     return _with(_fit_haze(_fit_crowds(model, held, found, device), held, device), **scouts)
 
@@ -88,8 +90,8 @@ def fit_judge(counted: Sequence[Counted], card: Card) -> Judge:
     return Judge(**dict(zip(Judge.model_fields, beta, strict=True)))
 
 
-def fit_threshold(counted: Sequence[Counted], card: Card) -> float:
-    """The least score at which false birds make up for missed ones, so that totals are unbiased."""
+def fit_threshold(counted: Sequence[Counted], card: Card, missed_bird: float = 1) -> float:
+    """The least score at which false birds make up for missed ones, each of this weight."""
 
     def excess(threshold: float) -> float:
         total = 0.0
@@ -99,9 +101,8 @@ def fit_threshold(counted: Sequence[Counted], card: Card) -> float:
                 results, each.trial.birds, each.weights(), strict=True
             ):
                 hits = matched(birds, xy_of(result.birds)).sum()
-                total += weight * (
-                    len(result.birds) - hits - (len(birds) - hits) / each.trial.share
-                )
+                missed = (len(birds) - hits) / each.trial.share
+                total += weight * (len(result.birds) - hits - missed_bird * missed)
         return total
 
     low, high = THRESHOLDS[0], THRESHOLDS[-1]

@@ -4,6 +4,9 @@ start:
   # The weights of birdsurvey-light-1, which that commit's own recipes trained from ImageNet's.
   commit: 5d96845
   sha256: 26328a20960dd59f05c3c28db28ecfb07f967fea3eadd88945e4aa19681be3a8
+# The held-back labels are of sites that the model knows. At a new one it misses more, so in
+# setting the threshold a missed bird weighs this many false ones.
+missed_bird: 1.5
 every_stage:
   networks: [scout, dam]
   batch: 10
@@ -67,3 +70,12 @@ stages:
     seed: 5
     lures: true
     searched_megapixels: 10
+  - steps: 3900
+    learning_rate: 3.5e-4
+    seed: 6
+    searched_megapixels: 40
+    losses: {lone: 1, survivors: 10, mask: 160}
+    mixture:
+      {drawn: 0.52, portraits: 0.42, strays: 0.55, dark: 0.8, thinned: 0.42, thermal: 0.07, debris: 0.3,
+       speckle: 0.1, colour: 0.9,
+       weights: {black-tailed-gulls: 4.4, wetland: 1.2, waterfowl: 1.3, eiders: 0.7, penguins: 2.4}}

@@ -37,6 +37,7 @@ def small(tmp_path, monkeypatch):
         subprocess.run([program("git"), *command.split()], cwd=tmp_path, check=True)
     plan = {
         "name": "again",
+        "missed_bird": 1,
         "start": {"commit": "HEAD", "sha256": ModelFile.load().sha256},
         "every_stage": {"steps": 1, "batch": 3, "crop_px": 64, "hold_back": 0.4}
         | {"learning_rate": 1e-5, "freeze_norms": True},

@@ -3,4 +3,5 @@ steps: 800
 batch: 32
 hold_back: 0
 architecture: {strong: false}
-losses: {count: 1, mask: 0, shape: 0}
+losses: {lone: 0, count: 1, mask: 0, shape: 0}
+mixture: {strays: 0, thinned: 0, thermal: 0}
