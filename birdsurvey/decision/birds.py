@@ -19,6 +19,7 @@ from birdsurvey.detection.scene import (
 )
 from birdsurvey.geometry import Floats, Indices, Records
 from birdsurvey.models.card import Card, Decisions
+from birdsurvey.models.fuzzy import AVERAGE_PX
 
 FRAGMENT_REACH, ONE_BIRD = 0.6, 1.3
 BODY = 0.45
@@ -162,7 +163,8 @@ def _parts(peaks: Records, chance: Floats) -> NDArray[np.bool_]:
 
 def apportioned(peaks: Records, haze: float) -> tuple[Indices, Floats]:
     """The same from mass alone: each cell's mass is shared out by largest remainder."""
-    mass = peaks["mass"] * (sureness(peaks) >= haze)
+    # Small birds are never seen as clearly as large ones.
+    mass = peaks["mass"] * (sureness(peaks) >= haze * (peaks["size_px"] / AVERAGE_PX).clip(0, 1.2))
     _, cell = np.unique(cell_keys(peaks["x"], peaks["y"]), return_inverse=True)
     remainder, whole = np.modf(mass)
     order = np.lexsort((-remainder, cell))

@@ -189,6 +189,7 @@ class Counter:
             groups = [np.flatnonzero(levels == level) for level in range(3)]
             found = [
                 ccnn_pass(self.networks.ccnn(level)).at(canvas, cells[at], self.engine)[:, 0]
+                * self.card.decisions.accnn_gains[level]
                 for level, at in enumerate(groups)
                 if len(at)
             ]

@@ -91,6 +91,8 @@ class Decisions(Strict):
     """The share of the look at half scale in the map of a big bird."""
     accnn_weight: float = Field(0.0, ge=0, le=1)
     """A-CCNN's say in how many birds a crowd holds. At 0 it is not run."""
+    accnn_gains: tuple[float, float, float] = (1, 1, 1)
+    """Each CCNN's map is multiplied by this, since birds that touch blur into fewer."""
     crowded: float = Field(0.0, ge=0)
     """A cell is a crowd where its birds' boxes add up to this share of it."""
     judge: Judge | NeighbourJudge = Judge()
@@ -101,7 +103,7 @@ class Decisions(Strict):
     crowding: float = Field(1.0, gt=0)
     """A peak stands for its mass times this many birds, rounded, and at least one."""
     haze: float = Field(0.25, ge=0)
-    """Where there is no judge, as for A-CCNN alone, a peak that is less sure is left out."""
+    """Where there is no judge, as for A-CCNN alone, a bird of average size must be this sure."""
 
     @model_validator(mode="before")
     @classmethod

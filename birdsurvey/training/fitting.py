@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from birdsurvey.decision.birds import tallies, whole_peaks
 from birdsurvey.decision.exemplars import exemplars
+from birdsurvey.decision.ground import cell_keys
 from birdsurvey.decision.judge import evidence
 from birdsurvey.detection.canvas import Canvas
 from birdsurvey.detection.counter import HUGE_PX, Counter
@@ -28,6 +29,7 @@ LEAST_BIRDS = 500
 THRESHOLDS = np.arange(0.1, 0.71, 0.05).round(2).tolist()
 CROWDS = ((0.05, 0.12), (0.15, 0.3))
 """The choices of `crowded`, and of `accnn_weight`."""
+FLOCK = 20
 SCOUT_LOSS = {False: 0.005, True: 0.02}
 """The share of the birds that DAM finds which the scout may cost: near, and from afar."""
 
@@ -60,7 +62,7 @@ def fitted(
         model = _with(model, judge=fit_judge(counted, model.card))
         model = _with(model, least=fit_threshold(counted, model.card, missed_bird))
     scouts = _fit_scouts(counter, counted, model.card)
-    return _with(_fit_haze(_fit_crowds(model, held, found, device), held, device), **scouts)
+    return _with(_fit_crowds(_fit_accnn(model, held, device), held, found, device), **scouts)
 
 
 def fit_judge(counted: Sequence[Counted], card: Card) -> Judge:
@@ -170,9 +172,18 @@ def _fit_crowds(model: ModelFile, held: Sets, found: Found, device: str) -> Mode
     )
 
 
-def _fit_haze(model: ModelFile, held: Sets, device: str) -> ModelFile:
-    """What A-CCNN leaves out when it counts alone."""
+def _fit_accnn(model: ModelFile, held: Sets, device: str) -> ModelFile:
+    """The gains that make each CCNN right on cells with a flock, and then what it leaves out."""
     sets = {name: each for name, each in held.items() if any(len(p.birds) for p in each)}
+    found = look_over(sets, _with(model, accnn_gains=(1, 1, 1)), device, "accnn")
+    patches_px = np.resize(model.card.architecture.patches_px, 3)
+    sums = np.full((2, 3), float(FLOCK * 10))  # A level with few birds stays near a gain of 1.
+    for picture, findings in zip(chain(*sets.values()), chain(*found.values()), strict=True):
+        cells, homes = findings.cells, cell_keys(*picture.birds[:, :2].T)
+        true = (cell_keys(cells["x"], cells["y"])[:, None] == homes).sum(1)
+        flocks = (true >= FLOCK)[:, None] & (cells["patch_px"][:, None] == patches_px)
+        sums += np.stack([true, cells["count_accnn"]]) @ flocks
+    model = _with(model, accnn_gains=tuple((sums[0] / sums[1]).round(3).tolist()))
     found = look_over(sets, model, device, "accnn")
     choices = [_with(model, haze=haze) for haze in THRESHOLDS[:7]]
     return min(choices, key=lambda each: shortfall(scores(sets, found, each.card)))
