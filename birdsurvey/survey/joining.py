@@ -140,7 +140,9 @@ class Joiner:
                     continue
                 # The user's word on the birds' size overrides what the size of a pixel allows.
                 gsd_m = None if self.settings.bird_size else image.gsd_m
-                whole = tally(found.findings, self.card, bundle.exemplars, gsd_m, threshold)
+                whole = tally(
+                    found.findings, self.card, bundle.exemplars, gsd_m, threshold, found.seen
+                )
                 xy = xy_of(whole.birds)
                 rasters.append(threads.submit(write_density, self.result, image, xy))
                 owner = tables.Owner(
