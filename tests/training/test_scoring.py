@@ -40,7 +40,7 @@ def test_dots_get_the_size_that_the_model_sees_and_unmarked_birds_become_hard_ne
 
 def test_adapting_learns_birds_that_the_model_could_not_see(tmp_path):
     def faded(pixels):
-        return (pixels * 0.04 + 110).astype(np.uint8)
+        return (pixels * 0.02 + 110).astype(np.uint8)
 
     labelled_folder(tmp_path, images=1, birds=40, side=256, change=faded)
     sets = {"faded": pictures_of(tmp_path)}
