@@ -35,7 +35,9 @@ def own_train_workers():
 @pytest.mark.usefixtures("ray_cluster_with_s3")
 def test_two_workers_train_on_s3_and_go_on_from_a_checkpoint_when_one_is_killed(bucket):
     data = labelled_folder(f"{bucket}/data")
-    config = recipe(bucket, steps=30, checkpoint_steps=10)
+    # With no birds added or taken away, the losses of few steps can be compared.
+    mixture = {"drawn": 0, "strays": 0, "thinned": 0, "plain": 0, "on_birds": 1}
+    config = recipe(bucket, steps=30, checkpoint_steps=10, mixture=mixture)
     options = Options(config=config, workers=2, checkpoints=f"{bucket}/checkpoints")
     news, killed = [], []
 
