@@ -149,7 +149,8 @@ class Counter:
             theirs = self._accnn(canvas, cells[at], levels[at])
             reach_px = torch.from_numpy(np.maximum(size[at], CROWD_BLUR_PX)).to(theirs)
             ratio = blurred(theirs, reach_px) / blurred(maps[at, 0], reach_px)
-            maps[at, 0] *= 1 + decisions.accnn_weight * (ratio.clamp(max=3) - 1)
+            # It is here for birds that DAM merged, and so only ever adds.
+            maps[at, 0] *= 1 + decisions.accnn_weight * (ratio.clamp(1, 3) - 1)
         return cells[occupied], maps[torch.from_numpy(occupied).to(self.device)]
 
     def _look_again(self, canvas: Canvas, cells: Indices, maps: Tensor) -> None:

@@ -26,8 +26,9 @@ from birdsurvey.training.trials import Trial, whole
 
 LEAST_BIRDS = 500
 """With fewer birds held back, the decisions stay as they were."""
-THRESHOLDS = np.arange(0.1, 0.71, 0.05).round(2).tolist()
-CROWDS = ((0.05, 0.12), (0.15, 0.3))
+THRESHOLDS = (0.1, 0.7)
+HAZES = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4)
+CROWDS = ((0.05, 0.12), (0.3, 0.6))
 """The choices of `crowded`, and of `accnn_weight`."""
 FLOCK = 20
 SCOUT_LOSS = {False: 0.005, True: 0.02}
@@ -107,7 +108,7 @@ def fit_threshold(counted: Sequence[Counted], card: Card, missed_bird: float = 1
                 total += weight * (len(result.birds) - hits - missed_bird * missed)
         return total
 
-    low, high = THRESHOLDS[0], THRESHOLDS[-1]
+    low, high = THRESHOLDS
     for _ in range(6):
         middle = (low + high) / 2
         low, high = (middle, high) if excess(middle) > 0 else (low, middle)
@@ -185,8 +186,14 @@ def _fit_accnn(model: ModelFile, held: Sets, device: str) -> ModelFile:
         sums += np.stack([true, cells["count_accnn"]]) @ flocks
     model = _with(model, accnn_gains=tuple((sums[0] / sums[1]).round(3).tolist()))
     found = look_over(sets, model, device, "accnn")
-    choices = [_with(model, haze=haze) for haze in THRESHOLDS[:7]]
-    return min(choices, key=lambda each: shortfall(scores(sets, found, each.card)))
+
+    def error(choice: ModelFile) -> float:
+        """A set that it cannot count at all has no more say than one that it counts as empty."""
+        return sum(
+            min(each["count_error"], 1) for each in scores(sets, found, choice.card).values()
+        )
+
+    return min((_with(model, haze=haze) for haze in HAZES), key=error)
 
 
 def _with(model: ModelFile, **changes: Any) -> ModelFile:
