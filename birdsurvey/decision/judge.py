@@ -18,6 +18,8 @@ OCTAVES = np.arange(1, 10, 1 / 16)
 """The sizes at which a survey is summed up, as log2 of pixels."""
 SAME_SIZE = 0.5
 """Birds of one kind differ by up to about this many octaves."""
+STEEPNESS, PER_OCTAVE = 24, 2.6
+"""A size leads one that is an octave away if its standing is about a tenth higher."""
 FEW = 3
 """This many clear birds say all that a colony of thousands does about being sure."""
 BIRD_M = (0.06, 3.0)
@@ -55,12 +57,14 @@ def evidence(
 ) -> Floats:
     """A row for each peak, and a column for each of the judge's weights."""
     survey = _profile(surest.exemplars(peaks) if exemplars is None else exemplars, gsd_m)
-    # The leading size is a soft choice, so that a small change never makes it jump.
-    leading = survey.standing**12 / (survey.standing**12).sum()
-    clear, look = leading @ survey.sure, leading @ survey.looks
-    alike = np.linalg.norm(look)
+    # Each size is led by the best that is near it, since a survey may hold a few kinds of bird.
+    # The choice is soft, so that a small change never makes it jump.
+    leading = survey.standing**STEEPNESS * np.exp(-PER_OCTAVE * np.abs(OCTAVES[:, None] - OCTAVES))
+    leading /= leading.sum(1, keepdims=True)
     octave, mask = np.log2(peaks["size_px"]), peaks["score"].clip(0.01, 0.99)
-    at, above = np.searchsorted(OCTAVES[:-1], octave), octave - leading @ OCTAVES
+    at, looks = np.searchsorted(OCTAVES[:-1], octave), leading @ survey.looks
+    clear, alike = (leading @ survey.sure)[at], np.linalg.norm(looks, axis=1)[at]
+    above, look = octave - (leading @ OCTAVES)[at], looks.astype(np.float32)[at]
     mass, mask = np.log(np.minimum(peaks["mass"], 1)), np.log(mask / (1 - mask))
     tiny, large = (3.8 - octave).clip(0, 1.2), (octave - 4.7).clip(0, 1.3)
     columns = {
@@ -79,7 +83,7 @@ def evidence(
         "standing": np.log(survey.standing[at]),
         "smaller": clear**2 * (-above - SAME_SIZE / 2).clip(0, 1.5),
         "larger": clear**2 * (above - SAME_SIZE / 2).clip(0, 1.5),
-        "likeness": _unit(peaks["descriptor"]) @ look / (alike + 0.1),
+        "likeness": np.einsum("ij,ij->i", _unit(peaks["descriptor"]), look) / (alike + 0.1),
     }
     return np.column_stack(np.broadcast_arrays(*(columns[name] for name in Judge.model_fields)))
 

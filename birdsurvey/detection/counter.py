@@ -37,7 +37,7 @@ from birdsurvey.models.networks import Networks
 
 EMPTY_MASS = 0.1
 """DAM finds a cell empty when its map holds less than this."""
-BIG_TRACE = 0.05
+BIG_TRACE = 0.1
 """A big bird may leave only this much at full scale, and still be clear at the second look."""
 HUGE_PX = 90
 """The look from afar reports only birds of this size and more."""

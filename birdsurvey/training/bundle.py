@@ -88,7 +88,9 @@ def bundle(data: Path, recipe_file: Path, work: Path, threads: int) -> ModelFile
         more = chain(
             trials.varied(held.sets, DRAWS), trials.made_up(held.sets, held.portraits, MADE_UP)
         )
-        model = fitted(model, held.sets, device.type, more, plan["missed_bird"])
+        model = fitted(
+            model, held.sets, device.type, more, plan["missed_bird"], plan["accnn_weights"]
+        )
     record = {"recipe": plan, "manifest": listed.read_text().splitlines()}
     return model.changed(name=plan["name"], training=record)
 

@@ -28,8 +28,9 @@ LEAST_BIRDS = 500
 """With fewer birds held back, the decisions stay as they were."""
 THRESHOLDS = (0.1, 0.7)
 HAZES = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4)
-CROWDS = ((0.05, 0.12), (0.3, 0.6))
-"""The choices of `crowded`, and of `accnn_weight`."""
+CROWDED, ACCNN_WEIGHTS = (0.05, 0.12), (0, 0.3, 0.6)
+STRICTEST_SCOUT = 0.75
+"""A new site's birds are less clear than held-back ones, so no fit may go beyond this."""
 FLOCK = 20
 SCOUT_LOSS = {False: 0.005, True: 0.02}
 """The share of the birds that DAM finds which the scout may cost: near, and from afar."""
@@ -50,7 +51,12 @@ class Counted:
 
 
 def fitted(
-    model: ModelFile, held: Sets, device: str, trials: Iterable[Trial] = (), missed_bird: float = 1
+    model: ModelFile,
+    held: Sets,
+    device: str,
+    trials: Iterable[Trial] = (),
+    missed_bird: float = 1,
+    accnn_weights: Sequence[float] = ACCNN_WEIGHTS,
 ) -> ModelFile:
     """The model with the decisions that do best on the held-back sets, and on any more trials."""
     if sum(len(picture.birds) for pictures in held.values() for picture in pictures) < LEAST_BIRDS:
@@ -63,7 +69,9 @@ def fitted(
         model = _with(model, judge=fit_judge(counted, model.card))
         model = _with(model, least=fit_threshold(counted, model.card, missed_bird))
     scouts = _fit_scouts(counter, counted, model.card)
-    return _with(_fit_crowds(_fit_accnn(model, held, device), held, found, device), **scouts)
+    return _with(
+        _fit_crowds(_fit_accnn(model, held, device), held, found, device, accnn_weights), **scouts
+    )
 
 
 def fit_judge(counted: Sequence[Counted], card: Card) -> Judge:
@@ -153,21 +161,23 @@ def _fit_scouts(counter: Counter, counted: Sequence[Counted], card: Card) -> dic
             least = np.quantile(
                 chances, SCOUT_LOSS[from_afar], weights=weights, method="inverted_cdf"
             )
-        thresholds[name] = round(min(float(least), 0.5), 3)
+        thresholds[name] = round(min(float(least), STRICTEST_SCOUT), 3)
     return thresholds
 
 
-def _fit_crowds(model: ModelFile, held: Sets, found: Found, device: str) -> ModelFile:
-    """A-CCNN gets the say in crowds that scores best, which may be none."""
+def _fit_crowds(
+    model: ModelFile, held: Sets, found: Found, device: str, weights: Sequence[float]
+) -> ModelFile:
+    """A-CCNN gets the say in crowds that scores best."""
     crowds = {}
     for name, pictures in held.items():
         cover = [each.cells["count_dam"] * each.cells["bird_px"] ** 2 for each in found[name]]
-        crowded = [(each >= min(CROWDS[0]) * CELL_PX**2).any() for each in cover]
+        crowded = [(each >= min(CROWDED) * CELL_PX**2).any() for each in cover]
         if chosen := [p for p, yes in zip(pictures, crowded, strict=True) if yes and len(p.birds)]:
             crowds[name] = chosen
     if not crowds:
         return model
-    choices = [model, *(_with(model, crowded=c, accnn_weight=w) for c, w in product(*CROWDS))]
+    choices = [_with(model, crowded=c, accnn_weight=w) for c, w in product(CROWDED, weights)]
     return min(
         choices, key=lambda m: shortfall(scores(crowds, look_over(crowds, m, device), m.card))
     )

@@ -7,6 +7,8 @@ start:
 # The held-back labels are of sites that the model knows. At a new one it misses more, so in
 # setting the threshold a missed bird weighs this many false ones.
 missed_bird: 1.75
+# For the same reason A-CCNN gets some say in crowds, which held-back ones alone would not give it.
+accnn_weights: [0.3, 0.6]
 every_stage:
   networks: [scout, dam]
   batch: 10

@@ -62,6 +62,12 @@ def test_clear_birds_of_two_sizes_all_count():
     assert chances(flock(200, 20), flock(8, 55, look=-3)).min() > DECISIONS.least
 
 
+def test_doubtful_small_birds_count_beside_large_ones_if_others_of_their_size_are_clear():
+    doubtful, small = flock(1, 7, mass=0.55, score=0.45), flock(300, 7, score=0.9)
+    mixed = chances(doubtful, small, flock(300, 30, look=-3))[0]
+    assert mixed == pytest.approx(chances(doubtful, small)[0], abs=0.1)
+
+
 def test_the_size_of_a_pixel_rules_out_what_is_too_small_for_a_bird():
     specks = flock(50, 7, mass=0.9, score=0.8)
     assert chances(specks, gsd_m=0.03).min() > DECISIONS.least > chances(specks, gsd_m=0.003).max()

@@ -38,6 +38,7 @@ def small(tmp_path, monkeypatch):
     plan = {
         "name": "again",
         "missed_bird": 1,
+        "accnn_weights": [0.3],
         "start": {"commit": "HEAD", "sha256": ModelFile.load().sha256},
         "every_stage": {"steps": 1, "batch": 3, "crop_px": 64, "hold_back": 0.4}
         | {"learning_rate": 1e-5, "freeze_norms": True},
