@@ -23,7 +23,7 @@ def test_every_chinstrap_colony_is_counted(shared, tmp_path):
         shared / "orthomosaic/chinstrap.tif", tmp_path / "out", areas=colonies
     )
     # People counted 190, 16, 7 and 70, it seems of nests. The model also finds birds that stand.
-    assert list(survey.areas["count"]) == pytest.approx([260, 8, 4, 68], rel=0.08, abs=2)
+    assert list(survey.areas["count"]) == pytest.approx([264, 6, 4, 71], rel=0.08, abs=2)
 
 
 @pytest.mark.parametrize(

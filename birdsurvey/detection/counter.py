@@ -240,6 +240,8 @@ def _placed(canvas: Canvas, index: int, peaks: Records) -> Records:
     scene = canvas.scenes[index]
     peaks["x"] = np.clip(peaks["x"], 0, scene.image_width - 0.5)
     peaks["y"] = np.clip(peaks["y"], 0, scene.image_height - 0.5)
+    # Against the grey of no data, a dark sliver of an image looks like a bird.
+    peaks = peaks[peaks["size_px"] <= min(scene.image_width, scene.image_height)]
     if scene.bird_px:
         peaks = peaks[np.abs(np.log(peaks["size_px"] / scene.bird_px)) < log(MISFIT)]
         peaks["size_px"] = scene.bird_px

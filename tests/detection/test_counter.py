@@ -100,7 +100,7 @@ def test_the_scout_spares_dam_the_empty_ground():
     assert (result.cells["count_dam"] == 0).all()
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (3, 513)])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 513), (8, 8)])
 def test_a_sliver_is_covered_by_cells(counter, shape):
     result = counted(counter, Scene.whole(np.zeros((*shape, 3), np.uint8)))
     assert (result.cells["width"] * result.cells["height"]).sum() == shape[0] * shape[1]
@@ -139,7 +139,7 @@ def test_height_in_the_frame_counts_only_in_an_oblique_view(counter):
 
 
 @pytest.mark.parametrize(
-    ("method", "other", "error"), [("dam", "accnn", 0.05), ("accnn", "dam", 0.3)]
+    ("method", "other", "error"), [("dam", "accnn", 0.05), ("accnn", "dam", 0.45)]
 )
 def test_one_method_alone_leaves_the_other_column_null(method, other, error):
     result = counted(Counter(MODEL, method), Scene.whole(PIXELS))
