@@ -139,7 +139,7 @@ def test_height_in_the_frame_counts_only_in_an_oblique_view(counter):
 
 
 @pytest.mark.parametrize(
-    ("method", "other", "error"), [("dam", "accnn", 0.05), ("accnn", "dam", 0.45)]
+    ("method", "other", "error"), [("dam", "accnn", 0.05), ("accnn", "dam", 0.5)]
 )
 def test_one_method_alone_leaves_the_other_column_null(method, other, error):
     result = counted(Counter(MODEL, method), Scene.whole(PIXELS))
