@@ -1,6 +1,7 @@
 """Which values become black and white. The pixels decide, not their type or their greatest value.
 
-Gain and offset do not change the outcome, and neither do outliers in under 1% of the pixels.
+Above 8 bits, gain and offset do not change the outcome, and neither do outliers in under 1% of the
+pixels. An 8-bit picture is stretched only if it is dim or flat.
 """
 
 import math
