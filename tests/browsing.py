@@ -1,6 +1,7 @@
 """A page in real Chromium."""
 
 from contextlib import contextmanager
+from urllib.parse import urljoin
 
 from playwright.sync_api import sync_playwright
 
@@ -29,4 +30,4 @@ def visiting(browser, address):
         page.goto(address)
         yield page
     assert not faults
-    assert all(url.startswith((address, "data:")) for url in requests)
+    assert all(url.startswith((urljoin(address, "/"), "data:", "blob:")) for url in requests)

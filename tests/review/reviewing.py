@@ -64,11 +64,11 @@ def check(review, truth, plots=None, focus=SURVEY):
 
 @contextmanager
 def serving(result, *options):
-    """`birdsurvey review` as users start it: its process, and the address that it printed."""
+    """`birdsurvey review` as users start it: its process, and the review's own address."""
     command = [sys.executable, "-m", "birdsurvey", "review", str(result), "--no-browser", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield process, process.stdout.readline().strip()
+            yield process, process.stdout.readline().strip().replace("#check", "check/")
         finally:
             process.kill()
 

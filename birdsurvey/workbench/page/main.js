@@ -1,0 +1,3 @@
+const frame = document.querySelector("iframe");
+frame.onload = () => frame.focus();
+frame.src = "check/";
