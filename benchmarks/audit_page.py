@@ -33,7 +33,7 @@ def main(result: str, seconds_per_plot: float) -> None:
         command = [sys.executable, "-m", "birdsurvey", "review", folder, "--no-browser"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
-                page.goto(next(iter(server.stdout or ())).strip())
+                page.goto(next(iter(server.stdout or ())).strip().replace("#check", "check/"))
                 page.wait_for_selector("canvas[data-plot]")
                 print(f"First plot: {time.perf_counter() - started:.1f} s after the command")
                 times = []

@@ -22,7 +22,7 @@ from birdsurvey.training import recipe, train
 from birdsurvey.training.run import WorkerContext, run
 from tests.imagery.fixtures import save_photo, save_raster, utm
 from tests.labelled import labelled_folder
-from tests.review.reviewing import call
+from tests.review.reviewing import call, review_address
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -45,6 +45,7 @@ def commands(name):
 
 def accept_every_plot(address):
     """Stands in for the browser and the person. A plot without dots cannot be told."""
+    address = review_address(address)
     try:
         while ahead := call(address + "queue")["ahead"]:
             marks = ahead[0]["marks"] if ahead[0]["dots_shown"] else None

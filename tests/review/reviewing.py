@@ -68,9 +68,14 @@ def serving(result, *options):
     command = [sys.executable, "-m", "birdsurvey", "review", str(result), "--no-browser", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield process, process.stdout.readline().strip().replace("#check", "check/")
+            yield process, review_address(process.stdout.readline().strip())
         finally:
             process.kill()
+
+
+def review_address(printed):
+    """That of the review's own page, which the workbench shows in its step Check."""
+    return printed.replace("#check", "check/")
 
 
 def call(address, body=None, **headers):
