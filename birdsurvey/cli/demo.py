@@ -22,4 +22,5 @@ def demo(folder: Folder = "birdsurvey-demo") -> None:
         out = storage.join(folder, "result")
         survey = count(picture, out, areas=areas, ray="local", progress=progress)
     print(summary(survey))
-    print(f"Drawn: {truth} birds. Counted: {survey.total} ({survey.total / truth - 1:+.1%}).")
+    total = survey.record.total
+    print(f"Drawn: {truth} birds. Counted: {total} ({total / truth - 1:+.1%}).")

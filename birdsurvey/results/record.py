@@ -4,7 +4,7 @@ import json
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, field_serializer, field_validator, model_validator
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
@@ -113,6 +113,16 @@ class Record(_Totalled):
     timings: dict[str, float]
     """Seconds on the clock."""
     work: Work
+
+    @field_serializer("total", "model_count", when_used="json")
+    def _null_if_unseen(self, birds: int) -> int | None:
+        """Where no image could be counted, a 0 in the file would read as an empty colony."""
+        return birds if self.images.counted else None
+
+    @field_validator("total", "model_count", mode="before")
+    @classmethod
+    def _no_rows_if_null(cls, birds: object) -> object:
+        return 0 if birds is None else birds
 
     @classmethod
     def read(cls, result: str) -> Self | None:

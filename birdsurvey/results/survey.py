@@ -24,9 +24,12 @@ class Survey:
         return f"<Survey {self.path}: {self.total} {self.total_kind}, {self.status}>"
 
     @property
-    def total(self) -> int:
-        """The number of rows in `birds`. See `total_kind` before you call it a population."""
-        return self.record.total
+    def total(self) -> int | None:
+        """The number of rows in `birds`, or None if no image could be counted.
+
+        See `total_kind` before you call it a population.
+        """
+        return self.record.total if self.record.images.counted else None
 
     @property
     def total_kind(self) -> str:

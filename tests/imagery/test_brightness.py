@@ -1,5 +1,7 @@
 """Gain, offset, number type, outliers and rims leave the picture, and so its count, as it is."""
 
+import json
+
 import cv2
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image as Pillow
 
-from birdsurvey import storage
+from birdsurvey import open_survey, storage
 from birdsurvey.decision.birds import tally
 from birdsurvey.detection.counter import Counter
 from birdsurvey.errors import ImageError
@@ -149,6 +151,9 @@ def test_a_mosaic_that_shows_nothing_has_no_count(tmp_path, options):
 
     assert survey.images["status"].tolist() == ["unusable"]
     assert [group.total for group in survey.groups] == [None]
+    assert json.loads((tmp_path / "out/survey.json").read_text())["total"] is None
+    assert open_survey(tmp_path / "out").total is None
+    assert survey.totals["count"].isna().all()
     assert list(survey.record.set_aside) == ["film.mp4"]
     assert "film.mp4: set aside, since it is a video" in survey.record.notes[-1]
 
