@@ -23,3 +23,16 @@ class ImageError(BirdsurveyError):
 
 class StorageError(BirdsurveyError):
     """A disk or S3 could not be read or written. Trying again may help."""
+
+
+class TooFewMarksError(UsageError):
+    """There is too little to learn from, and to tell whether learning helped."""
+
+    def __init__(self, message: str, more: int = 0) -> None:
+        super().__init__(message)
+        self.more = more
+        """How many more birds must be marked."""
+
+
+class StoppedError(BirdsurveyError):
+    """The user stopped the work, and the result is as it was."""

@@ -10,6 +10,7 @@ from birdsurvey.decision import exemplars as surest
 from birdsurvey.decision.exemplars import sureness
 from birdsurvey.decision.ground import cell_keys, inside
 from birdsurvey.decision.judge import probability
+from birdsurvey.decision.lessons import Teacher, chance_of, odds_of
 from birdsurvey.detection.scene import (
     BIRD,
     CELL_PX,
@@ -24,6 +25,8 @@ from birdsurvey.models.fuzzy import AVERAGE_PX
 FRAGMENT_REACH, ONE_BIRD = 0.6, 1.3
 BODY = 0.45
 """A bird's body covers the ground within this share of its size."""
+SHADOW = 1.1
+"""A weak peak within this many sizes of a likelier one is not asked about, nor raised."""
 _STRIP_PX, _BEYOND_PX = 64, 1 << 26
 
 
@@ -40,17 +43,19 @@ def tally(
     `exemplars` are those of the whole survey, and by default the image's own. `threshold` is the
     least score of a bird, and by default the model's. `ground` is the shape that is counted.
     """
-    decisions = card.decisions
-    if threshold is not None:
-        decisions = decisions.model_copy(update={"least": threshold, "faintest": 0})
-    cells = findings.cells[np.argsort(cell_keys(findings.cells["x"], findings.cells["y"]))]
-    keys = cell_keys(cells["x"], cells["y"])
     peaks = whole_peaks(findings)
     # The judge was fitted to DAM's peaks, and reads its mask.
-    if card.architecture.strong and not np.isnan(cells["count_dam"]).all():
-        counts, chance = judged(peaks, decisions, exemplars, gsd_m)
+    if card.architecture.strong and not np.isnan(findings.cells["count_dam"]).all():
+        counts, chance = judged(peaks, card.decisions, exemplars, gsd_m, threshold)
     else:
-        counts, chance = apportioned(peaks, decisions.haze if threshold is None else threshold)
+        counts, chance = apportioned(peaks, card.decisions.haze if threshold is None else threshold)
+    return tally_of(peaks, counts, chance, findings.cells, ground)
+
+
+def tally_of(peaks: Records, counts: Indices, chance: Floats, cells: Records, ground: Any) -> Tally:
+    """The birds of one image, from how many each of its whole peaks stands for."""
+    cells = cells[np.argsort(cell_keys(cells["x"], cells["y"]))]
+    keys = cell_keys(cells["x"], cells["y"])
     birds = _split(
         peaks,
         counts,
@@ -142,13 +147,44 @@ def judged(
     decisions: Decisions,
     exemplars: Records | None = None,
     gsd_m: float | None = None,
+    threshold: float | None = None,
 ) -> tuple[Indices, Floats]:
     """How many birds each peak stands for, and the probability that it is a bird."""
     chance = probability(peaks, decisions.judge, exemplars, gsd_m)
-    passes = (chance >= decisions.least) & (peaks["mass"] >= decisions.faintest)
+    if decisions.lessons:
+        chance = taught(peaks, chance, Teacher.of(decisions.lessons), decisions.least)
+    return standing_for(peaks, chance, decisions, threshold), chance
+
+
+def standing_for(
+    peaks: Records, chance: Floats, decisions: Decisions, threshold: float | None = None
+) -> Indices:
+    """How many birds each peak stands for, at these probabilities."""
+    if threshold is None:
+        passes = (chance >= decisions.least) & (peaks["mass"] >= decisions.faintest)
+    else:
+        passes = chance >= threshold
     passes[passes] = ~_parts(peaks[passes], chance[passes])
     crowd = np.maximum(1, np.rint(peaks["mass"] * decisions.crowding)).astype(np.int64)
-    return crowd * passes, chance
+    return np.asarray(crowd * passes)
+
+
+def taught(peaks: Records, chance: Floats, teacher: Teacher, least: float) -> Floats:
+    """The probabilities after the lessons, which make no bird of a second peak on one."""
+    before = odds_of(chance, least)
+    after = teacher.odds(peaks, before)
+    raised = np.flatnonzero((before < 0) & (after >= 0))
+    second = raised[overshadowed(peaks, chance, raised)]
+    after[second] = before[second]
+    return chance_of(after, least)
+
+
+def overshadowed(peaks: Records, chance: Floats, some: Indices) -> NDArray[np.bool_]:
+    """Which of some peaks lie so near a likelier one that they may be the same bird."""
+    if not len(some):
+        return np.zeros(0, bool)
+    own, other = _pairs(_xy(peaks[some]), _xy(peaks), SHADOW * peaks["size_px"][some])
+    return np.bincount(own[chance[other] > chance[some[own]]], minlength=len(some)) > 0
 
 
 def _parts(peaks: Records, chance: Floats) -> NDArray[np.bool_]:

@@ -1,6 +1,6 @@
 """The settings that a model file carries with it."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
@@ -80,6 +80,40 @@ class NeighbourJudge(Strict):
     smaller: float
 
 
+class Lesson(NamedTuple):
+    """A candidate that a person judged. See decision/lessons.py."""
+
+    image_id: str
+    is_bird: bool
+    doubt: float
+    odds: float
+    size_px: float
+    descriptor: tuple[int, ...]
+
+
+class BirdClass(Strict):
+    """A species, a sex, an age, or anything else that is counted apart."""
+
+    name: str
+    scientific_name: str | None = None
+    left_out: bool = False
+    """Its members are in no count, as decoys are."""
+
+
+class Example(Strict):
+    """A bird that a person named. It is kept as pixels, which any weights can read."""
+
+    image_id: str
+    x: float
+    y: float
+    size_px: float
+    usual_px: float
+    """The size of the birds in its survey."""
+    label: str
+    png: str
+    """Its close-up, in base 64."""
+
+
 class Decisions(Strict):
     """How maps become birds. Training fits these on labels that it held back."""
 
@@ -104,6 +138,8 @@ class Decisions(Strict):
     """A peak stands for its mass times this many birds, rounded, and at least one."""
     haze: float = Field(0.25, ge=0)
     """Where there is no judge, as for A-CCNN alone, a bird of average size must be this sure."""
+    lessons: tuple[Lesson, ...] = ()
+    """They move the judge's scores towards what people said of candidates like them."""
 
     @model_validator(mode="before")
     @classmethod
@@ -124,5 +160,8 @@ class Card(Strict):
     decisions: Decisions = Decisions()
     ranges: Ranges = {}
     """For int8, the range of each layer's inputs and output. Without them, a CPU uses floats."""
+    classes: tuple[BirdClass, ...] = ()
+    examples: tuple[Example, ...] = ()
+    """Those by which the birds are given their classes."""
     training: dict[str, JsonValue] = {}
     """The recipe, the data and the held-back scores, for the record."""

@@ -19,7 +19,7 @@ from birdsurvey.review.checked_totals import checked_totals
 from birdsurvey.review.current import marks_digest
 from birdsurvey.review.scopes import OUTSIDE, SURVEY, Name
 from birdsurvey.review.session import Review
-from birdsurvey.storage.claim import Claim
+from birdsurvey.storage.claim import Claim, claimed
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def holding(result: storage.PathLike) -> Iterator[tuple[Survey, Claim]]:
     folder = ResultFolder(open_survey(result).path)
     with ExitStack() as stack:
         stack.callback(folder.tidy)
-        claim = stack.enter_context(Claim(folder.work))
+        claim = stack.enter_context(claimed(folder.work))
         yield open_survey(folder.path), claim
 
 

@@ -12,7 +12,9 @@ import socket
 import threading
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Self
 
 import psutil
@@ -140,3 +142,26 @@ def _runs(pid: int, started: float) -> bool:
         return abs(process.create_time() - started) < 2 and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+_LENT: ContextVar[Claim | None] = ContextVar("lent", default=None)
+
+
+@contextmanager
+def lent(claim: Claim) -> Iterator[None]:
+    """In this block and on this thread, what needs the claim's folder uses this claim."""
+    token = _LENT.set(claim)
+    try:
+        yield
+    finally:
+        _LENT.reset(token)
+
+
+@contextmanager
+def claimed(folder: str) -> Iterator[Claim]:
+    """The claim that was lent for a folder, or else a new one."""
+    if (claim := _LENT.get()) and storage.parent(claim.path) == folder:
+        yield claim
+    else:
+        with Claim(folder) as claim:
+            yield claim

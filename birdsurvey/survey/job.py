@@ -34,7 +34,7 @@ from birdsurvey.results.survey import Survey
 from birdsurvey.results.tables import ImageRow
 from birdsurvey.results.totals import totals
 from birdsurvey.settings import Counting, Settings
-from birdsurvey.storage.claim import Claim
+from birdsurvey.storage.claim import Claim, claimed
 from birdsurvey.survey.candidates import DETECTION_VERSION, candidate_key
 from birdsurvey.survey.destination import destinations
 from birdsurvey.survey.detected import Store
@@ -136,7 +136,7 @@ class Job:
         folder, settings, files = self._folder, self._settings, self._listing.files
         with ExitStack() as stack:
             stack.callback(folder.tidy)
-            claim = stack.enter_context(Claim(folder.work))
+            claim = stack.enter_context(claimed(folder.work))
             earlier = Earlier(folder.path)
             same = earlier.is_of(files, self._fingerprint)
             if earlier.record and same and not settings.overwrite:

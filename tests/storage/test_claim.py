@@ -12,7 +12,7 @@ import pytest
 from birdsurvey import storage
 from birdsurvey.errors import StorageError
 from birdsurvey.storage import claim
-from birdsurvey.storage.claim import BusyError, Claim
+from birdsurvey.storage.claim import BusyError, Claim, claimed, lent
 from tests.doubles import count_dots, dotted, places
 
 
@@ -134,3 +134,14 @@ def test_of_many_that_race_one_holds_at_a_time(folder):
         list(threads.map(race, range(6)))
     assert set(company) == {1}
     assert len(company) >= 8
+
+
+def test_a_lent_claim_serves_its_own_folder_and_only_while_lent(tmp_path):
+    ours, other = (f"{tmp_path}/{name}" for name in "ab")
+    with Claim(ours) as held:
+        with lent(held), claimed(ours) as again, claimed(other) as new:
+            assert again is held
+            assert new is not held
+        held.confirm()
+        with pytest.raises(BusyError), claimed(ours):
+            pass
