@@ -14,7 +14,7 @@ from birdsurvey.detection.scene import Scene
 from birdsurvey.imagery import Reader, describe, find_images
 from birdsurvey.imagery.grouping.copies import without_copies
 from birdsurvey.imagery.grouping.occasions import in_threads
-from birdsurvey.imagery.timelapse.cameras import any_overlap
+from birdsurvey.imagery.grouping.overlaps import any_overlap
 from birdsurvey.models.file import ModelFile
 from birdsurvey.synthetic.drawing import colony
 

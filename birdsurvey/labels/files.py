@@ -23,6 +23,8 @@ FORMATS = {
 } | dict.fromkeys(GIS, "GIS points")
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, SyntaxError, yaml.YAMLError)
 
+_Place = tuple[str, float, float]
+
 
 def read_marks(path: str, album: ImageIndex, files: list[str]) -> list[Mark]:
     """The marks of a label file, or of a folder. `files` are those beside it, or in it."""
@@ -68,7 +70,7 @@ def _once(found: dict[str, list[Mark]]) -> list[Mark]:
             if places in others.values():
                 continue
             for other, theirs in others.items():
-                if {label for label, *_ in places} & {label for label, *_ in theirs}:
+                if _overlap(places, theirs):
                     raise UsageError(
                         f"{other} and {storage.name(source)} both label {name}, and differ. "
                         "Keep only the later save in the folder, or give its path."
@@ -77,13 +79,21 @@ def _once(found: dict[str, list[Mark]]) -> list[Mark]:
     return [mark for sources in kept.values() for marks in sources.values() for mark in marks]
 
 
-def _places(marks: list[Mark]) -> set[tuple[str, float, float]]:
+def _places(marks: list[Mark]) -> set[_Place]:
     return {(mark.label, mark.x, mark.y) for mark in marks if mark.is_bird}
 
 
+def _overlap(ours: set[_Place], theirs: set[_Place]) -> bool:
+    """Whether two files share a class or, as after a class was renamed, most of their places."""
+    if {label for label, *_ in ours} & {label for label, *_ in theirs}:
+        return True
+    shared = {place[1:] for place in ours} & {place[1:] for place in theirs}
+    return len(shared) > min(len(ours), len(theirs)) / 2
+
+
 def _without_repeats(marks: list[Mark], places: int) -> list[Mark]:
-    """Rows that were pasted twice. Two birds may share a place by chance, but not all of them."""
-    if sum(mark.is_bird for mark in marks) < 2 * places or places < 2:
+    """Rows that were pasted twice. Two birds may share a place by chance, but many do not."""
+    if sum(mark.is_bird for mark in marks) - places < max(places / 3, 2):
         return marks
     return list({(mark.label, mark.x, mark.y): mark for mark in marks}.values())
 

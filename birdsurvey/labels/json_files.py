@@ -19,6 +19,7 @@ from birdsurvey.labels.drawn_on import fitted, moved
 from birdsurvey.labels.marks import ImageIndex, Mark, NoLabelsError, text_of
 
 _MOST_BODY_PARTS = 30
+_LEAST_CLICKS = 8
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +109,7 @@ def _coco_marks(
     outline = np.reshape(
         [at for part in parts for at in part] if isinstance(parts, list) else [], (-1, 2)
     )
-    if not len(points) and parts and len(parts) == 1 and _is_scatter(outline):
+    if not len(points) and isinstance(parts, list) and _is_scatter(parts, outline):
         points = outline
     is_pose = len(triples) == len(category.get("keypoints", ())) <= _MOST_BODY_PARTS
     if len(points) > 1 and not (is_pose and len(triples)):
@@ -136,12 +137,14 @@ def _coco_marks(
     )
 
 
-def _is_scatter(points: Any) -> bool:
-    """Whether a supposed outline wanders to and fro across itself, as clicks on birds do."""
-    if len(points) <= _MOST_BODY_PARTS:
-        return False
+def _is_scatter(parts: list[Any], points: Any) -> bool:
+    """Whether a supposed outline is single points, or crosses itself as clicks on birds do."""
+    if len(parts) != 1 or len(points) < _LEAST_CLICKS:
+        return len(parts) == len(points) > 1
     ring = shapely.LinearRing(points)
-    return bool(not ring.is_simple and ring.length > 3 * ring.convex_hull.length)
+    crossings = shapely.get_num_geometries(shapely.node(ring)) // 2
+    long = ring.length / ring.convex_hull.length
+    return bool(crossings and (long > 3 or (long > 1.5 and crossings >= len(points) / 4)))
 
 
 def _labelme(path: str, document: dict[str, Any], album: ImageIndex) -> Iterator[Mark]:
@@ -190,11 +193,11 @@ def _label_studio(path: str, tasks: list[dict[str, Any]], album: ImageIndex) -> 
 
 
 def _label_studio_image(where: str, data: dict[str, Any], album: ImageIndex) -> ImageFile:
-    """Its address is percent-encoded, and an upload gets a prefix and loses its spaces."""
+    """Its address is percent-encoded, and an upload gets a prefix."""
     address = data.get("image") or next(at for at in [*data.values(), ""] if isinstance(at, str))
     name = unquote(address.partition("?d=")[2] or address.partition("?")[0])
     uploaded = re.sub(r"^[0-9a-f]{8}-", "", name.rpartition("/")[2])
-    return album.first_of([name, uploaded, uploaded.replace("_", " ")], where)
+    return album.first_of([name, uploaded, album.uploaded_as(uploaded)], where)
 
 
 def _region(where: str, file: ImageFile, region: dict[str, Any], size: tuple[int, int]) -> Mark:

@@ -2,12 +2,13 @@
 
 import math
 import posixpath
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -103,6 +104,15 @@ class ImageIndex:
             with suppress(UsageError):
                 return self.find(name, where)
         return self.find(names[0], where)
+
+    def uploaded_as(self, name: str) -> str:
+        """The name that an image had before a web form took out its spaces and brackets."""
+        return self._uploads.get(plain(name), name)
+
+    @cached_property
+    def _uploads(self) -> dict[str, str]:
+        names = (plain(storage.name(file.name)) for file in self.files)
+        return {re.sub(r"[^-\w.]", "", name.replace(" ", "_")): name for name in names}
 
     def beside(self, path: str, named: str | None = None) -> ImageFile:
         """The image that a label file is named after or, failing that, the one that it names."""

@@ -33,6 +33,10 @@ SPELLINGS = {
         "top": "ymin",
         "right": "xmax",
         "bottom": "ymax",
+        "x1": "xmin",
+        "y1": "ymin",
+        "x2": "xmax",
+        "y2": "ymax",
     },
     **{name: name for name in POINT + BOX + SIDES},
 }
@@ -70,9 +74,8 @@ def read_csv(path: str, album: ImageIndex) -> Iterator[Mark]:
             width, height = np.nan_to_num(stated or [0, 0]).tolist()
             by_image[file.name].append((mark, width, height))
     places = np.array([(mark.x, mark.y) for own in by_image.values() for mark, *_ in own])
-    in_fractions = bool(
-        places.size and 0 <= places.min() <= places.max() <= 1 and (places % 1).any()
-    )
+    # A mark may lie a little over the edge.
+    in_fractions = bool(places.size and np.abs(places - 0.5).max() < 0.55 and (places % 1).any())
     for name, own in by_image.items():
         yield from _on_image(path, album, name, own, in_fractions, len(names) == 2)
 

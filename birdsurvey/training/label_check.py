@@ -65,7 +65,9 @@ def check_labels(sets: Sequence[LabelSet], model: ModelFile, picture: str) -> No
         trials = [(looks, _MANY_IN_A_SET), *(([look], _MANY_IN_AN_IMAGE) for look in looks)]
         for some, many in trials:
             possible = sum(look.possible for look in some)
-            if possible >= many and _agreeing(some) < _LEAST_AGREEMENT * possible:
+            # A whole flock that was read as one or two marks gives too few for that test.
+            swamped = some is looks and sum(len(at.found) for at in some) >= _MANY_IN_AN_IMAGE
+            if (possible >= many or swamped) and _agreeing(some) < _LEAST_AGREEMENT * possible:
                 shown = max(some, key=lambda look: look.possible)
                 storage.write(picture, _drawn(shown))
                 raise UsageError(

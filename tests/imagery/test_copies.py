@@ -88,3 +88,35 @@ def test_a_memory_card_is_not_opened_to_look_for_copies(tmp_path, monkeypatch):
     monkeypatch.delattr(copies, "thumbnail")
 
     assert stand_ins(tmp_path) == {}
+
+
+@pytest.mark.parametrize("orientation", [3, 6])
+def test_an_export_that_lost_its_turn_with_its_exif_is_a_copy(tmp_path, orientation):
+    with Pillow.open(save_photo(tmp_path / "a.jpg", PHOTO, NOON, orientation)) as photo:
+        photo.reduce(2).save(tmp_path / "web.jpg")
+
+    assert stand_ins(tmp_path) == {"web.jpg": "a.jpg"}
+
+
+def test_an_export_in_another_tone_is_a_copy_but_a_bird_on_plain_water_is_not(tmp_path):
+    with Pillow.open(save_photo(tmp_path / "a.jpg", PHOTO, NOON)) as photo:
+        photo.point(lambda level: 255 * (level / 255) ** 3).save(tmp_path / "dark.jpg", quality=90)
+    water = GROUND[:400, :400] // 8 + 60
+    save_photo(tmp_path / "water.jpg", water)
+    save_photo(tmp_path / "duck.jpg", with_birds(water, 1)[0])
+
+    assert stand_ins(tmp_path) == {"dark.jpg": "a.jpg"}
+
+
+@pytest.mark.parametrize("noted", [True, False])
+def test_each_frame_of_a_still_view_is_told_from_its_own_export(tmp_path, noted):
+    view = ground(480, 360)
+    (tmp_path / "small").mkdir()
+    for minute in range(12):
+        frame, time = view.copy(), NOON.replace(minute=minute)
+        frame[100:102, 100 + minute * 9 :][:, :2] = 250
+        with Pillow.open(save_photo(tmp_path / f"{minute}.jpg", frame, time)) as photo:
+            notes = {"exif": photo.getexif()} if noted else {}
+            photo.reduce(2).save(tmp_path / f"small/{minute}.jpg", quality=40, **notes)
+
+    assert stand_ins(tmp_path) == {f"small/{n}.jpg": f"{n}.jpg" for n in range(12)}

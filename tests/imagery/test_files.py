@@ -111,9 +111,14 @@ def test_pictures_that_are_not_counted_fail_by_name(tmp_path):
     shutil.make_archive(tmp_path / "in/card", "zip", tmp_path / "card")
     tifffile.imwrite(tmp_path / "in/pages.tif", np.stack([SCENE, SCENE[::-1]]))
     first, second = Pillow.fromarray(SCENE), Pillow.fromarray(SCENE[::-1])
-    first.save(tmp_path / "in/film.gif", save_all=True, append_images=[second])
+    films = [f"film.{suffix}" for suffix in ("avif", "gif", "png", "webp")]
+    for film in films:
+        first.save(tmp_path / "in" / film, save_all=True, append_images=[second])
+    (tmp_path / "in/envi.dat").write_bytes(SCENE.tobytes())
+    (tmp_path / "in/envi.hdr").write_text("ENVI")
     (tmp_path / "in/link").symlink_to(tmp_path / "gone")
-    causes = {"card.zip": "Unpack", "film.gif": "2 pictures", "link": "link", "pages.tif": "2 pic"}
+    causes = {"card.zip": "Unpack", "envi.dat": "export it"} | dict.fromkeys(films, "2 pictures")
+    causes |= {"link": "link", "pages.tif": "2 pictures"}
     with rasterio.open(save_raster(tmp_path / "a.tif", SCENE, **utm())) as mosaic:
         rasterio.shutil.copy(mosaic, tmp_path / "in/tiles.gpkg", driver="GPKG")
     causes["tiles.gpkg"] = "export it"
@@ -131,6 +136,7 @@ def test_what_webodm_makes_beside_a_mosaic_is_set_aside(folder):
     tiles = [f"orthophoto_tiles/{at}.png" for at in ("18/70/90", "19/140/180", "19/141/180")]
     frames = ["06/1/10.jpg", "6/12/10.jpg", "7/12/10.jpg"]
     fill(folder, "odm_orthophoto/odm_orthophoto.tif", "odm_texturing/map_Kd.png", *tiles, *frames)
+    fill(folder, "odm_orthophoto/odm_orthophoto.mbtiles", "images/DJI_0001.JPG")
 
     assert names(folder) == [*frames, "odm_orthophoto/odm_orthophoto.tif"]
     assert names(f"{folder}/orthophoto_tiles") == ["19/140/180.png", "19/141/180.png"]

@@ -206,10 +206,36 @@ def photos(flown, tmp_path):
     return sorted(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("minutes", "start"), [(180, 6), (-180, 8), (-24 * 60 * 400, 3)])
-def test_a_clock_that_jumps_does_not_split_a_flight(flown, photos, tmp_path, minutes, start):
-    for path in photos[start:]:
+@pytest.mark.parametrize(
+    ("minutes", "late"),
+    [(180, np.s_[6:]), (-180, np.s_[8:]), (-24 * 60 * 400, np.s_[3:]), (180, np.s_[5:10])],
+)
+def test_a_clock_that_jumps_does_not_split_a_flight(flown, photos, tmp_path, minutes, late):
+    for path in photos[late]:
         retagged(path, minutes)
+
+    layout = arranged(tmp_path)
+
+    assert [group.kind for group in layout.groups] == ["flight"]
+    assert wrongly_counted(layout, flown[1]) < 0.01
+
+
+@pytest.mark.parametrize("name", ["100MEDIA/DJI_1{:03}.JPG", "101MEDIA/DJI_{:04}.JPG"])
+def test_nor_does_a_jump_at_a_missing_number_or_a_new_folder(photos, tmp_path, name):
+    for number, path in enumerate(photos):
+        if number >= 6:
+            retagged(path, -60)
+        new = f"100MEDIA/DJI_1{number:03}.JPG" if number < 6 else name.format(number + 1)
+        (tmp_path / new).parent.mkdir(exist_ok=True)
+        path.rename(tmp_path / new)
+
+    assert [group.kind for group in arranged(tmp_path).groups] == ["flight"]
+
+
+@pytest.mark.parametrize("wild", [np.s_[:2], np.s_[9:10]])
+def test_a_fix_that_is_miles_off_does_not_count_its_photo_again(flown, photos, tmp_path, wild):
+    for path in photos[wild]:
+        retagged(path, gps={GPS.GPSLatitude: (54.0, 5.0, 0.0)})
 
     layout = arranged(tmp_path)
 
@@ -248,17 +274,21 @@ def test_gps_that_names_no_hemisphere_places_nothing_and_says_so(photos, tmp_pat
     assert arranged(photos[1], altitude_m=40).notes[1:] == []
 
 
-def test_an_oblique_shot_from_a_gimbal_that_says_zero_is_kept_out(flown, photos, tmp_path):
+@pytest.mark.parametrize("shots", [1, 2])
+def test_oblique_shots_from_a_gimbal_that_says_zero_are_kept_out(flown, photos, tmp_path, shots):
     zeros = b"<a d:GimbalRollDegree='0' d:GimbalYawDegree='0' d:GimbalPitchDegree='0' "
-    with Pillow.open(photos[5]) as photo:
-        Pillow.fromarray(ground(400, 300, seed=5)).save(photos[5], exif=photo.getexif())
+    for number, path in enumerate(photos[5 : 5 + shots]):
+        with Pillow.open(path) as photo:
+            view = ground(600, 300, seed=5)[:, number * 60 :][:, :400]
+            Pillow.fromarray(view).save(path, exif=photo.getexif())
     for path in photos:
         retagged(path, xmp=zeros + b"d:RelativeAltitude='33'/>")
 
     layout = arranged(tmp_path)
 
-    assert [group.kind for group in layout.groups] == ["flight", "photo"]
-    assert "not to look straight down" in layout.images.pop(5).remark
+    assert [group.kind for group in layout.groups] == ["flight", *["photo"] * shots]
+    for _ in range(shots):
+        assert "not to look straight down" in layout.images.pop(5).remark
     assert wrongly_counted(layout, flown[1]) < 0.01
 
 

@@ -73,10 +73,13 @@ def test_plain_ground_that_the_birds_have_left_is_not_fog(tmp_path):
     assert [bool(at.unusable) for at in arranged(tmp_path).images] == [False] * 4 + [True]
 
 
+@pytest.mark.parametrize("scene", [VIEW, np.full_like(VIEW, 110)], ids=["rock", "water"])
 @pytest.mark.parametrize(("minutes", "tags"), [(10, {}), (1, {}), (1, {"RelativeAltitude": 30})])
-def test_a_camera_whose_gps_wanders_is_not_a_flight(tmp_path, minutes, tags):
-    for n, wander in enumerate(np.random.default_rng(0).normal(0, 7e-5, (8, 2))):
-        time, view = START + timedelta(minutes=minutes * n), with_birds(VIEW, 23, n)[0]
+def test_a_camera_whose_gps_wanders_is_not_a_flight(tmp_path, minutes, tags, scene):
+    wanders = np.random.default_rng(0).normal(0, 7e-5, (8, 2))
+    wanders[3] *= 50
+    for n, wander in enumerate(wanders):
+        time, view = START + timedelta(minutes=minutes * n), with_birds(scene, 23, n)[0]
         save_drone_photo(
             f"{tmp_path}/{n}.jpg", view, time, np.add((15, 54), wander).tolist(), **tags
         )

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from birdsurvey import storage
 from birdsurvey.imagery import arrange
-from birdsurvey.imagery.io.exif import time_in
+from birdsurvey.imagery.grouping import mosaics
+from birdsurvey.imagery.io.dates import time_in
 from tests.doubles import count_dots
 from tests.imagery.fixtures import (
     EAST,
@@ -117,14 +118,36 @@ def test_two_visits_differ_by_their_birds_alone(folder):
     assert (group_totals(layout), layout.total_kind) == ([400, 300], "sightings")
 
 
-@pytest.mark.parametrize("dating", ["name", "tag"])
-def test_two_days_are_two_visits_whatever_their_pixels(tmp_path, dating):
+def test_two_days_in_the_files_names_are_two_visits_whatever_their_pixels(tmp_path):
     for day in (1, 8):
-        name = f"colony_2024-06-0{day}.tif" if dating == "name" else f"{day}.tif"
-        tags = {"TIFFTAG_DATETIME": f"2024:06:0{day} 10:00:00"} if dating == "tag" else None
-        tile(tmp_path / name, JUNE, 0, 0, 900, 600, tags=tags)
+        tile(tmp_path / f"colony_2024-06-0{day}.tif", JUNE, 0, 0, 900, 600)
 
     assert group_totals(arranged(tmp_path)) == [400, 400]
+
+
+@pytest.mark.parametrize("dating", ["folder", "tag"])
+def test_a_backup_with_a_later_date_is_no_visit_and_other_birds_are(tmp_path, dating):
+    for day, picture in ((1, JUNE), (4, JULY), (8, JUNE)):
+        folder = f"2024-06-0{day}" if dating == "folder" else "cba"[day // 4]
+        tags = {"TIFFTAG_DATETIME": f"2024:06:0{day} 10:00:00"} if dating == "tag" else None
+        for left in (0, 450):
+            tile(tmp_path / f"{folder}/{left}.tif", picture, left, 0, left + 450, 600, tags=tags)
+
+    layout = arranged(tmp_path)
+
+    days = [{at.taken_at.day for at in layout.images if at.group == g.name} for g in layout.groups]
+    assert (group_totals(layout), days) == ([400, 300], [{1}, {4}])
+
+
+def test_a_long_series_of_mosaics_is_not_compared_pair_by_pair(tmp_path, monkeypatch):
+    for day in range(1, 21):
+        picture = with_birds(GROUND[:96, :96], 9, seed=day % 19)[0]
+        save_raster(tmp_path / f"2024-06-{day:02}/a.tif", picture, **utm())
+    compared, same = [], mosaics._same_pixels
+    monkeypatch.setattr(mosaics, "_same_pixels", lambda task: compared.append(1) or same(task))
+
+    assert group_totals(arranged(tmp_path)) == [9] * 19
+    assert len(compared) < 20
 
 
 @pytest.mark.parametrize("separator", ["/", "_"])
@@ -232,11 +255,11 @@ def test_photos_that_overlap_but_have_no_place_are_not_added_up(tmp_path):
     assert not any(image.camera for image in layout.images)
 
 
-def test_two_photos_that_overlap_among_many_are_not_added_up(tmp_path):
+@pytest.mark.parametrize("other", [1, 13])
+def test_two_photos_that_overlap_among_many_are_not_added_up(tmp_path, other):
+    views = {other: JUNE[:400, :600], 2: JUNE[100:500, 250:850]}
     for number in range(16):
-        picture = (
-            JUNE[:400, number * 100 :][:, :600] if number in (1, 2) else ground(seed=number + 9)
-        )
+        picture = views.get(number, ground(seed=number + 9))
         time = datetime(2024, 6, 1, 9) + timedelta(seconds=number**2)
         save_photo(tmp_path / f"{number:02}.jpg", picture, time)
 
@@ -286,6 +309,8 @@ def test_a_folders_date_counts_however_the_path_is_typed(tmp_path, monkeypatch):
 
     for typed in (tmp_path, tmp_path / "2024-06-01", ".", "north/", path):
         assert arranged(typed).images[0].taken_at == datetime(2024, 6, 1)
+    save_photo(tmp_path / "2024-07-02/north/card/DCIM/100MEDIA/a.jpg", JULY)
+    assert arranged(tmp_path / "2024-07-02").images[0].taken_at == datetime(2024, 7, 2)
 
 
 @pytest.mark.parametrize(
@@ -295,6 +320,8 @@ def test_a_folders_date_counts_however_the_path_is_typed(tmp_path, monkeypatch):
         ("DJI_20240601101502_0001_V.JPG", datetime(2024, 6, 1, 10, 15, 2)),
         ("2023-01-02/cam 2024-06-01T10-15.jpg", datetime(2024, 6, 1, 10, 15)),
         ("2024_06_01/IMG_0001.JPG", datetime(2024, 6, 1)),
+        ("cliff/2024/06/01/IMG_0001.JPG", datetime(2024, 6, 1)),
+        ("2024/06/01.jpg", None),
         ("tile_20241399.tif", None),
         ("x2020052012345678901.tif", None),
         ("01-06-2024.jpg", None),

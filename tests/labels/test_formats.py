@@ -99,6 +99,7 @@ SIZED = {
         "/data/local-files/?d=images/nest%20%C3%A9.png",
     ),
     "corner.csv": "image,left,top,w,h\n" + each(NAME + ",{},{},16,4\n", BOXES),
+    "corners.csv": "image,x1,y1,x2,y2\n" + each(NAME + ",{},{},{},{}\n", BOXES),
     "middle.csv": "image,x_center,y_center,width,height\n" + each(NAME + ",{},{},16,4\n"),
 }
 
@@ -223,3 +224,52 @@ def test_a_reviewed_result_is_evaluated_on_its_plots(tmp_path, capsys):
     run("evaluate", tmp_path / "out", "--json")
 
     assert json.loads(capsys.readouterr().out)["sets"][0]["true"] == plots["count"].sum()
+
+
+@pytest.mark.parametrize(("birds", "apart"), [(14, False), (110, True), (3, True)])
+def test_a_small_flock_or_single_points_in_a_segmentation_are_birds(tmp_path, birds, apart):
+    xy = np.random.default_rng(1).uniform(1, 99, (birds, 2))
+    text = coco([{"segmentation": xy.tolist() if apart else [xy.ravel().tolist()]}])
+
+    np.testing.assert_allclose(birds_of(folder_with(tmp_path, "a.json", text))[:, :2], xy)
+
+
+def test_the_ragged_outline_of_a_flying_bird_is_one_bird(tmp_path):
+    turn = np.linspace(0, 2 * np.pi, 60, endpoint=False)
+    reach = 20 + 16 * np.cos(4 * turn)
+    outline = np.column_stack([50 + reach * np.cos(turn), 50 + reach * np.sin(turn)])
+    outline[[10, 11]] = outline[[11, 10]]
+    text = coco([{"segmentation": [outline.ravel().tolist()]}])
+
+    assert len(birds_of(folder_with(tmp_path, "a.json", text))) == 1
+
+
+def test_a_save_whose_class_was_renamed_is_not_added_to_the_first(tmp_path):
+    folder_with(tmp_path, "a.json", json.dumps(COCO))
+    folder_with(tmp_path, "b.json", json.dumps(COCO).replace("gull", "adult"))
+
+    with pytest.raises(UsageError, match="both label"):
+        read_sets([tmp_path], ["gull", "adult"])
+
+
+def test_a_later_save_pasted_below_an_earlier_one_counts_once(tmp_path):
+    xy = [(10 * n, 5 * n) for n in range(1, 12)]
+    text = "image,x,y\n" + each(NAME + ",{},{}\n", xy[:9] + xy)
+
+    assert len(birds_of(folder_with(tmp_path, "a.csv", text))) == 11
+
+
+def test_shares_of_the_picture_may_lie_just_over_its_edge(tmp_path):
+    text = f"image,x,y\n{NAME},0.5,0.5\n{NAME},1.004,-0.002"
+
+    birds = birds_of(folder_with(tmp_path, "a.csv", text))
+
+    np.testing.assert_allclose(birds[:, :2], [(100, 50), (200.8, -0.2)])
+
+
+def test_an_upload_to_label_studio_finds_the_image_whose_name_it_changed(tmp_path):
+    text = studio([{"x": 10, "y": 20}], "/data/upload/3/0a1b2c3d-%C3%AEle_n_2_1.png")
+    folder_with(tmp_path, "a.json", text)
+    (tmp_path / "images" / NAME).rename(tmp_path / "images" / "île n_2 (1).png")
+
+    np.testing.assert_allclose(birds_of(tmp_path)[:, :2], [(20, 20)])

@@ -36,6 +36,14 @@ def test_labels_that_miss_the_birds_are_refused_with_a_picture(tmp_path, fault):
     assert Training([data], out, replace(options, trust_labels=True)).assignment.taught
 
 
+def test_a_flock_that_was_read_as_one_mark_is_refused(tmp_path):
+    data = labelled_folder(tmp_path / "data", birds=100, side=448)
+    pandas.read_csv(f"{data}/labels.csv")[:1].assign(x=0, y=0).to_csv(f"{data}/labels.csv")
+
+    with pytest.raises(UsageError, match="among 1 labels"):
+        check_labels(read_sets([data]), ModelFile.load(), f"{tmp_path}/labels.png")
+
+
 def test_in_a_real_colony_chance_does_not_hide_wrong_labels(shared, tmp_path):
     (labels,) = read_sets([shared / "val/penguins"])
     densest = max(labels.images, key=lambda each: len(each.birds))

@@ -36,7 +36,9 @@ def _is_grey(image: Image) -> bool:
 
 
 def _ground(image: Image) -> object:
-    return image.width, image.height, image.grid and image.grid.matrix, image.taken_at
+    """Bands are saved one after another, so their times agree only to the day."""
+    day = image.taken_at and image.taken_at.date()
+    return image.width, image.height, image.grid and image.grid.matrix, day
 
 
 def _band(image: Image) -> str | None:

@@ -6,7 +6,7 @@ not with their pairs. Only those few are compared closely enough to see one bird
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,10 +15,10 @@ import numpy as np
 from birdsurvey import storage
 from birdsurvey.errors import ImageError
 from birdsurvey.geometry import Floats, Pixels
-from birdsurvey.imagery.grouping.likeness import same_moment
+from birdsurvey.imagery.grouping.likeness import same_in_any_tone
 from birdsurvey.imagery.grouping.occasions import Map, grouped
 from birdsurvey.imagery.image import Image
-from birdsurvey.imagery.io.exif import time_in
+from birdsurvey.imagery.io.dates import time_in
 from birdsurvey.imagery.io.identity import image_id
 from birdsurvey.imagery.io.limits import MAX_WHOLE_PIXELS
 from birdsurvey.imagery.io.reader import thumbnail
@@ -26,37 +26,24 @@ from birdsurvey.imagery.io.reader import thumbnail
 _GLANCE_PX, _CLOSE_PX = 32, 3072
 _NEAREST = 3
 _MOST_LOSS = 150
-_MOST_MISFIT = 0.25
-"""Of a glance's contrast. A copy's is far below, and another photo's far above."""
+_MOST_MISFIT, _MOST_MISFIT_REDUCED = 0.25, 0.45
+"""Of a glance's contrast. A careless reduction skips pixels, and so fits less well."""
 
 
 def without_copies(images: Sequence[Image], map: Map) -> tuple[list[Image], list[Image]]:
     """The best copy of each picture, and the other copies as unusable."""
-    suspects = _suspects(images)
-    found = zip(suspects, map(_glance, suspects) if suspects else [], strict=True)
-    twins = grouped(((at, seen) for at, seen in found if seen), lambda each: each[1][0])
-    # Files with the very same pixels need no closer look, unless their clocks differ.
-    sets = [
-        sorted(same, key=_rank)
-        for alike in twins.values()
-        for same in _by_time([image for image, _ in alike])
-    ]
-    glances = {image.name: seen[1] for alike in twins.values() for image, seen in alike}
-    pairs = [
-        (first, second)
-        for first, second in _likenesses([glances[same[0].name] for same in sets])
-        if _may_be_one(sets[first][0], sets[second][0])
-    ]
-    tasks = [(sets[first][0], sets[second][0]) for first, second in pairs]
-    owner = list(range(len(sets)))
-    for pair, same in zip(pairs, map(_same_picture, tasks) if tasks else [], strict=True):
-        first, second = (_root(owner, at) for at in pair)
-        if same and first != second and len(_times(sets[first] + sets[second])) < 2:
-            sets[first], sets[second], owner[second] = sets[first] + sets[second], [], first
+    # A program that drops a photo's EXIF may leave its pixels on their side, as they were stored.
+    views = [*images, *(_as_stored(image) for image in images if image.orientation != 1)]
+    sets = {image.name: [image] for image in images}
+    for names in _same_pictures(_suspects(views), map):
+        joined = [image for same in _distinct(sets[name] for name in names) for image in same]
+        if len(_times(joined)) < 2:
+            sets |= dict.fromkeys((image.name for image in joined), joined)
 
     best: dict[str, Image] = {}
     copies: dict[str, Image] = {}
-    for same in (sorted(same, key=_rank) for same in sets if len(same) > 1):
+    for same in _distinct(same for same in sets.values() if len(same) > 1):
+        same.sort(key=_rank)
         best[same[0].name] = _with_notes_of(same)
         why = f"it is a copy of {same[0].name}, which is counted"
         copies |= {
@@ -67,15 +54,41 @@ def without_copies(images: Sequence[Image], map: Map) -> tuple[list[Image], list
     return [best.get(at.name, at) for at in images if at.name not in copies], list(copies.values())
 
 
+def _distinct(sets: Iterable[list[Image]]) -> list[list[Image]]:
+    return list({id(same): same for same in sets}.values())
+
+
+def _same_pictures(suspects: list[Image], map: Map) -> Iterator[list[str]]:
+    """The names of files that are one picture. Lists that share a name are one picture too."""
+    found = zip(suspects, map(_glance, suspects) if suspects else [], strict=True)
+    twins = grouped(((at, seen) for at, seen in found if seen), lambda each: each[1][0])
+    distinct, glances = [], []
+    # Files with the very same pixels need no closer look, unless their clocks differ.
+    for alike in twins.values():
+        for same in _by_time([image for image, _ in alike]):
+            distinct.append(min(same, key=_rank))
+            glances.append(alike[0][1][1])
+            yield [image.name for image in same]
+    pairs = [(distinct[first], distinct[second]) for first, second in _alike(distinct, glances)]
+    pairs = [pair for pair in pairs if _may_be_one(*pair)]
+    verdicts = zip(pairs, map(_same_picture, pairs), strict=True)
+    yield from ([first.name, second.name] for (first, second), same in verdicts if same)
+
+
+def _as_stored(image: Image) -> Image:
+    width, height = (image.width, image.height)[:: -1 if image.orientation > 4 else 1]
+    return replace(image, width=width, height=height, orientation=1)
+
+
 def _suspects(images: Sequence[Image]) -> list[Image]:
     """The images that share their shape with another, and whose clocks do not tell them apart."""
     shapes = grouped((at for at in images if at.width * at.height <= MAX_WHOLE_PIXELS), _shape)
     suspects = []
     for shape, alike in shapes.items():
         near = [at for step in (-1, 0, 1) for at in shapes.get(shape + step, ())]
-        if len(near) < 2 or all(at.grid for at in near):
+        if len({at.name for at in near}) < 2 or all(at.grid for at in near):
             continue
-        by_time = grouped(near, _time)
+        by_time = grouped({at.name: at for at in near}.values(), _time)
         # An export may have lost its EXIF, and the time in its name be that of another clock.
         untold = None in by_time or len({at.time_source == "exif" for at in near}) > 1
         suspects += [at for at in alike if untold or len(by_time[_time(at)]) > 1]
@@ -113,16 +126,31 @@ def _glance(image: Image) -> tuple[str, Pixels] | None:
     return image_id(image), np.asarray(glance, np.uint8)
 
 
-def _likenesses(glances: list[Pixels]) -> Iterator[tuple[int, int]]:
-    """Pairs of glances that differ by little more than exposure."""
-    if len(glances) < 2:
-        return
-    flat = np.reshape(glances, (len(glances), -1)).astype(np.float32)
+def _alike(images: list[Image], glances: list[Pixels]) -> list[tuple[int, int]]:
+    """Pairs whose glances differ by little more than exposure."""
+    flat = np.reshape(glances, (len(glances), _GLANCE_PX**2)).astype(np.float32)
     flat -= flat.mean(axis=1, keepdims=True)
     flat /= np.linalg.norm(flat, axis=1, keepdims=True) + _GLANCE_PX
-    for first, second in sorted({(min(pair), max(pair)) for pair in _nearest(flat)}):
-        if first != second and np.linalg.norm(flat[first] - flat[second]) < _MOST_MISFIT:
-            yield first, second
+    every = range(len(images))
+    # All of a fixed camera's frames are near likenesses, so time and name are asked as well.
+    circles = [
+        list(every),
+        *grouped(every, lambda at: _time(images[at]) or at).values(),
+        *grouped(every, lambda at: storage.name(images[at].name).partition(".")[0]).values(),
+    ]
+    pairs = {
+        (circle[min(pair)], circle[max(pair)])
+        for circle in circles
+        if len(circle) > 1
+        for pair in _nearest(flat[circle])
+    }
+    return [
+        (first, second)
+        for first, second in sorted(pairs)
+        if first != second
+        and np.linalg.norm(flat[first] - flat[second])
+        < (_MOST_MISFIT if images[first].width == images[second].width else _MOST_MISFIT_REDUCED)
+    ]
 
 
 def _nearest(flat: Floats) -> list[tuple[int, int]]:
@@ -143,6 +171,7 @@ def _may_be_one(first: Image, second: Image) -> bool:
     series = {(re.sub(r"\d+", "0", at.name), at.folder, at.width) for at in (first, second)}
     return (
         len(series) > 1
+        and first.name != second.name
         and len(_times([first, second])) < 2
         and abs(_shape(first) - _shape(second)) <= 1
         and not (first.grid and second.grid)
@@ -164,19 +193,13 @@ def _same_picture(pair: tuple[Image, Image]) -> bool:
     first, second = _grey(first), _grey(cv2.resize(second, first.shape[1::-1]))
     blurred = (cv2.GaussianBlur(at.astype(np.float32), (0, 0), 1.5) for at in (first, second))
     ours, theirs = (np.asarray(each, np.float32) for each in blurred)
-    return min(first.shape) > 1 and same_moment(ours, theirs)
+    return min(first.shape) > 1 and same_in_any_tone(ours, theirs)
 
 
 def _grey(rgb: Any) -> Pixels:
     import cv2
 
     return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.uint8)
-
-
-def _root(owner: list[int], at: int) -> int:
-    while owner[at] != at:
-        at = owner[at]
-    return at
 
 
 def _rank(image: Image) -> tuple[object, ...]:

@@ -12,6 +12,8 @@ from birdsurvey.imagery.io.reader import thumbnail
 from birdsurvey.imagery.place import project
 
 THUMBNAIL_PX = 640
+MAX_PHOTO_PIXELS = 200_000_000
+"""A larger picture is a mosaic, and is not matched."""
 
 _FEATURES = 1200
 _SQUARE_PX = 48

@@ -26,11 +26,12 @@ from birdsurvey.imagery.grouping.occasions import (
     in_threads,
     split_at_pauses,
 )
+from birdsurvey.imagery.grouping.overlaps import any_overlap
 from birdsurvey.imagery.grouping.ownership import share_ground
 from birdsurvey.imagery.image import Image
 from birdsurvey.imagery.io.files import some
 from birdsurvey.imagery.io.squaring import squared
-from birdsurvey.imagery.timelapse.cameras import any_overlap, sort_by_view, standing_still
+from birdsurvey.imagery.timelapse.cameras import sort_by_view, standing_still
 from birdsurvey.imagery.timelapse.frames import inspect_frames
 
 GroupBy = Literal["auto", "folder", "image", "all"]

@@ -1,13 +1,16 @@
 """Which georeferenced images are tiles of one mosaic, and which are another visit."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from os.path import commonpath
 
 import numpy as np
 import shapely
 
+from birdsurvey import storage
 from birdsurvey.errors import ImageError
 from birdsurvey.geometry import Window
 from birdsurvey.imagery.grouping.exposure import stretched_alike
@@ -15,6 +18,8 @@ from birdsurvey.imagery.grouping.likeness import same_moment
 from birdsurvey.imagery.grouping.occasions import Map, Occasion, grouped
 from birdsurvey.imagery.grouping.ownership import grid_of
 from birdsurvey.imagery.image import Image, windows_over
+from birdsurvey.imagery.io.dates import time_in
+from birdsurvey.imagery.io.identity import image_id
 from birdsurvey.imagery.io.reader import Reader
 from birdsurvey.imagery.place import Geometry, warp
 
@@ -24,6 +29,7 @@ _SPOT_CHECKS = 32
 _WINDOW_PX = 512
 _MAX_WINDOWS = 400
 _MAX_SCALE = 16
+_MOST_RIVALS = 12
 
 _Pair = tuple[int, int]
 
@@ -33,6 +39,7 @@ def find_mosaics(images: Sequence[Image], map: Map) -> list[Occasion]:
     mosaics = []
     for members in grouped(images, lambda at: at.site_grid and at.site_grid.crs).values():
         shares = _neighbours(members) if len(members) > 1 else {}
+        members = _with_copies_redated(members, shares, map)
         verdicts = _verdicts(members, shares, map)
         mosaics += [Occasion("mosaic", tiles) for tiles in _joined(members, verdicts)]
     return mosaics
@@ -51,6 +58,31 @@ def _neighbours(images: Sequence[Image]) -> dict[_Pair, float]:
     return dict(
         zip(zip(first.tolist(), second.tolist(), strict=True), shares.tolist(), strict=True)
     )
+
+
+def _with_copies_redated(images: list[Image], shares: dict[_Pair, float], map: Map) -> list[Image]:
+    """The images, where one that only repeats the pixels of an earlier one has that one's date.
+
+    A folder's date may be that of a backup, and a TIFF's own that of saving it again.
+    """
+    named = [bool(time_in(storage.name(image.name))) for image in images]
+    pairs = [
+        (a, b) if str(images[a].taken_at) < str(images[b].taken_at) else (b, a)
+        for (a, b), share in shares.items()
+        if share > 0.9 and _on_other_days(images[a], images[b]) and not (named[a] and named[b])
+    ]
+    # A long series has too many pairs to compare, so there only identical files are looked for.
+    rivals = Counter(at for pair in pairs for at in pair)
+    crowded = [at for at, number in rivals.items() if number > _MOST_RIVALS]
+    ids = dict(zip(crowded, map(image_id, [images[at] for at in crowded]), strict=True))
+    pairs = [(a, b) for a, b in pairs if a not in ids or b not in ids or ids[a] == ids[b]]
+    pairs.sort(key=lambda pair: str(images[pair[0]].taken_at))
+    verdicts = map(_same_pixels, [(images[a], images[b], 64) for a, b in pairs]) if pairs else []
+    dated = list(images)
+    for (earlier, later), same in zip(pairs, verdicts, strict=True):
+        if same:
+            dated[later] = replace(images[later], taken_at=dated[earlier].taken_at)
+    return dated
 
 
 def _verdicts(

@@ -9,6 +9,8 @@ from typing import Any
 from PIL.ExifTags import GPS, IFD, Base
 from PIL.Image import Exif
 
+from birdsurvey.imagery.io.dates import time_in
+
 MAX_TILT_DEG = 25
 """A photo that looks further from straight down is oblique."""
 
@@ -24,10 +26,6 @@ _UNSEEN_LIGHT = re.compile(
     rb"""ImageSource\s*(=\s*["']|>)(Infrared|IR)Camera"""
     rb"""|BandName\s*(=\s*["']|>)(Blue|Green|Red|Red ?Edge|NIR|LWIR)["'<]""",
     re.IGNORECASE,
-)
-_TIME_IN_TEXT = re.compile(
-    r"(?<!\d)((?:19[89]|20\d)\d)([-_.:]?)([01]\d)\2([0-3]\d)"
-    r"(?:[-_T ]{0,2}([0-2]\d)[-_.:h]?([0-5]\d)(?:[-_.:m]?([0-5]\d)\d{0,3})?)?(?!\d)"
 )
 
 
@@ -54,6 +52,8 @@ class Shot:
     """False for a thermal shot, and for one band of a multispectral camera."""
     sideless: bool = False
     """True where the GPS names no hemisphere, so that the photo could be in four places."""
+    wild_fix: bool = False
+    """True where the GPS leapt off the track, so that `lonlat` is only that of its neighbours."""
 
     @property
     def tilted(self) -> bool:
@@ -79,22 +79,6 @@ def time_taken(exif: Exif) -> datetime | None:
     """The camera's clock. The plain DateTime tag is left out: editors overwrite it."""
     details = exif.get_ifd(IFD.Exif)
     return time_in(str(details.get(Base.DateTimeOriginal) or details.get(Base.DateTimeDigitized)))
-
-
-def time_in(text: str) -> datetime | None:
-    """The last date in a text that is written year first, with its time if one follows."""
-    for year, _, *rest in reversed(_TIME_IN_TEXT.findall(text)):
-        month, day, hour, minute, second = (int(part or 0) for part in rest)
-        try:
-            return datetime(int(year), month, day, hour, minute, second)
-        except ValueError:
-            continue
-    return None
-
-
-def without_times(text: str, mark: str) -> str:
-    """The text with a mark in the place of each date."""
-    return _TIME_IN_TEXT.sub(lambda found: mark if time_in(found[0]) else found[0], text)
 
 
 def read_shot(exif: Exif, xmp: bytes, width: int, height: int) -> Shot:

@@ -19,30 +19,36 @@ NO_PICTURE = "it is not a picture"
 PREVIEW = "it is a preview of another file"
 WEB_TILE = "it is a tile of a web map, and sharper imagery is counted"
 BY_PRODUCT = "it is a by-product of making a mosaic"
+IN_MOSAIC = "the mosaic that was made from it is counted"
 UNPACKED = "it is an archive whose pictures lie beside it"
 
 _KNOWN = {
     VIDEO: ".mp4 .mov .avi .mts .m4v .mkv .mpg .wmv .lrv .lrf .3gp",
     PREVIEW: ".ovr .rrd .aux .thm .scr .msk",
     NO_PICTURE: ".txt .csv .tsv .json .xml .yaml .yml .md .pdf .html .log .srt .db .ini .parquet "
-    ".geojson .shp .shx .dbf .prj .cpg .kml .kmz .pnt .xlsx .docx .las .laz .safetensors",
+    ".geojson .shp .shx .dbf .prj .cpg .kml .kmz .pnt .xlsx .docx .las .laz .safetensors .hdr",
 }
 _REASONS = {suffix: reason for reason, suffixes in _KNOWN.items() for suffix in suffixes.split()}
 _REASONS |= dict.fromkeys(formats.RAW_SUFFIXES, RAW)
 _TILE = re.compile(r"(.*?)(?:^|/)([12]?\d)/(0|[1-9]\d*)/(0|[1-9]\d*)\.(?:png|jpe?g|webp)")
 _WORK_FOLDER = re.compile(
     r"(^|/)(odm_(texturing|meshing|report|filterpoints|georeferencing)\w*|opensfm|3d_tiles"
-    r"|entwine_pointcloud|d[st]m_tiles)/"
+    r"|entwine_pointcloud|d[st]m_tiles|1_initial|2_densification)/"
 )
+_ODM_MOSAIC = re.compile(r"(.*/|)odm_orthophoto/odm_orthophoto\.tif")
 
 
 def sort_files(entries: Mapping[str, Entry]) -> dict[str, str]:
     """The reasons, by path, for those of these named files that are no imagery to count."""
     reasons: dict[str, str | None] = {name: _REASONS.get(suffix_of(name)) for name in entries}
+    # ENVI's pixels have no signature and any ending, and are told by the header beside them.
+    envi = {name[:-4] for name in entries if suffix_of(name) == ".hdr"}
     unknown = [
         name
         for name, reason in reasons.items()
-        if not reason and suffix_of(name) not in formats.PICTURE_SUFFIXES
+        if not reason
+        and suffix_of(name) not in formats.PICTURE_SUFFIXES
+        and envi.isdisjoint([name, posixpath.splitext(name)[0]])
     ]
     present = {(storage.name(name), entry.size) for name, entry in entries.items()}
     with ThreadPoolExecutor(16) as pool:
@@ -81,6 +87,10 @@ def _by_content(present: set[tuple[str, int]], entry: Entry) -> str | None:
 def _derived(pictures: list[str]) -> dict[str, str]:
     """What mapping software made from the imagery. Of web tiles alone, the sharpest are kept."""
     reasons = {name: BY_PRODUCT for name in pictures if _WORK_FOLDER.search(name)}
+    for mosaic in filter(None, map(_ODM_MOSAIC.fullmatch, pictures)):
+        for folder, reason in (("odm_orthophoto/", BY_PRODUCT), ("images/", IN_MOSAIC)):
+            inside = (at for at in pictures if at.startswith(mosaic[1] + folder))
+            reasons |= {name: reason for name in inside if name != mosaic[0]}
     pyramids: dict[str, dict[tuple[int, ...], str]] = defaultdict(dict)
     for name in pictures:
         if name not in reasons and (tile := _TILE.fullmatch(name)):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from datetime import datetime
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -17,10 +16,11 @@ from birdsurvey.imagery.image import Encoding, Image
 from birdsurvey.imagery.io import exif, limits
 from birdsurvey.imagery.io.bands import band_in, missing_colour
 from birdsurvey.imagery.io.colours import MaskApart, choose_colours
+from birdsurvey.imagery.io.dates import time_in, time_in_path
 from birdsurvey.imagery.io.files import ImageFile, damaged, refusal
 from birdsurvey.imagery.io.formats import ARCHIVE_SUFFIXES, SIGNATURE_BYTES, format_of, suffix_of
 from birdsurvey.imagery.io.orientation import upright_to_stored
-from birdsurvey.imagery.io.photos import PILLOW_FORMATS, opened
+from birdsurvey.imagery.io.photos import PILLOW_FORMATS, frames_in, opened
 from birdsurvey.imagery.io.pillow import PILLOW_ERRORS, any_size
 from birdsurvey.imagery.io.sampling import ends_in_zeros, lost_band, measured
 from birdsurvey.imagery.io.sidecars import Georeference, with_sidecars
@@ -36,8 +36,6 @@ _BLANK = (
     "part of it is blank, as a broken download or a mosaic's rim leaves, "
     "and that ground is not counted as seen"
 )
-_DATED_FOLDERS = 3
-"""How many folders above an image may date it, whether or not they are below the input."""
 
 
 def describe(file: ImageFile, bands: Sequence[int] | None = None) -> Image:
@@ -50,18 +48,15 @@ def describe(file: ImageFile, bands: Sequence[int] | None = None) -> Image:
         elif driver in PILLOW_FORMATS:
             image, found = _photo(file, driver, stream)
         else:
+            if driver in ("PNG", "WEBP"):
+                limits.check_pages(file, frames_in(driver, stream))
             masked = driver == "GTiff" and has_internal_mask(file, stream)
             image, found = _raster(file, driver, bands, masked)
             if driver == "GTiff" and not found.transform:
                 image = _with_tiff_exif(image, stream)
-    if image.taken_at is None and (named := _time_in_path(file)):
+    if image.taken_at is None and (named := time_in_path(file)):
         image = replace(image, taken_at=named, time_source="name")
     return _placed(image, found)
-
-
-def _time_in_path(file: ImageFile) -> datetime | None:
-    near = "/".join(file.source.split("/")[-1 - _DATED_FOLDERS :])
-    return exif.time_in(file.name) or exif.time_in(near)
 
 
 def _driver(file: ImageFile, start: bytes) -> str:
@@ -86,7 +81,7 @@ def _driver(file: ImageFile, start: bytes) -> str:
 def _photo(file: ImageFile, kind: str, stream: BinaryIO) -> tuple[Image, Georeference]:
     with opened(file, kind, stream) as picture:
         limits.check_whole(file, kind, *picture.size)
-        if kind == "GIF":  # The further pictures of a HEIC are the same moment.
+        if kind != "HEIC":  # The further pictures of a HEIC are the same moment.
             limits.check_pages(file, getattr(picture, "n_frames", 1))
         image = Image(file, *picture.size)
         with suppress(*PILLOW_ERRORS):
@@ -149,8 +144,8 @@ def _raster(
             image = replace(image, remark=_BLANK)
         tags = dataset.tags()
         # TIFF's own date is often only that of saving, so a date in the name is believed first.
-        keys = _TIME_TAGS if _time_in_path(file) else (*_TIME_TAGS, "TIFFTAG_DATETIME")
-        if taken_at := next(filter(None, (exif.time_in(tags.get(key, "")) for key in keys)), None):
+        keys = _TIME_TAGS if time_in_path(file) else (*_TIME_TAGS, "TIFFTAG_DATETIME")
+        if taken_at := next(filter(None, (time_in(tags.get(key, "")) for key in keys)), None):
             image = replace(image, taken_at=taken_at, time_source="metadata")
         return image, found
 

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 import numpy as np
@@ -25,6 +25,14 @@ def decode_photo(file: ImageFile, longest_px: int = 0) -> Rgb:
         return decode_jpeg(file, data, longest_px)
     with opened(file, kind, io.BytesIO(data)) as picture:
         return np.array(picture.convert("RGB"))
+
+
+def frames_in(kind: str, stream: BinaryIO) -> int:
+    """How many pictures a PNG or a WebP holds. GDAL would read the first, and say nothing."""
+    stream.seek(0)
+    with suppress(*PILLOW_ERRORS), any_size():  # Damage is explained when the pixels are read.
+        return int(getattr(PIL.Image.open(stream, formats=[kind]), "n_frames", 1))
+    return 1
 
 
 @contextmanager

@@ -1,7 +1,6 @@
-"""Photos with no place: frames of a fixed camera, or just a folder of photos."""
+"""Telling the frames of a fixed camera from other photos."""
 
 import itertools
-import math
 import re
 from collections.abc import Sequence
 from typing import Literal
@@ -10,25 +9,28 @@ import numpy as np
 
 from birdsurvey import storage
 from birdsurvey.geometry import Floats
-from birdsurvey.imagery.grouping.features import Features, match, photo_features
+from birdsurvey.imagery.grouping.features import (
+    MAX_PHOTO_PIXELS,
+    Features,
+    grey_thumbnail,
+    match,
+    photo_features,
+)
 from birdsurvey.imagery.grouping.occasions import Map, grouped, in_time_order
 from birdsurvey.imagery.image import Image
-from birdsurvey.imagery.io.exif import without_times
+from birdsurvey.imagery.io.dates import without_times
 
 View = Literal["fixed", "overlapping", "unrelated"]
 Pair = tuple[Image, Image]
 
-_PAIRS_AT_ONCE = 28
-_PIXELS_PER_PAIR = 3_000_000
 _PROBES = 5
 _STILL, _STILL_WITH_NO_CLOCK = 0.03, 0.003
 """Of the longer side. With no times to show a camera at work, a small shift is a new framing."""
 _MIN_INTERVAL_S = 300
-_BURST_S = 120
+_PLAIN_LEVELS = 4
 _SLOWEST_DRONE_S = 20
 _MOST_WANDER_M = 30
 _EARTH_M = 6_371_000
-_MAX_PHOTO_PIXELS = 200_000_000
 _SPLIT_FOLDER = re.compile(r"(^|/)(DCIM/)?(\d{3}[A-Z0-9_]{5}|[\d_.\-/]*\0)$")
 
 
@@ -37,29 +39,30 @@ def sort_by_view(photos: Sequence[Image], map: Map) -> list[tuple[View, str, lis
     sets = _by_camera(photos)
     views = {at: _view_from_facts(members) for at, (_, members) in enumerate(sets)}
     probes = {at: _probes(sets[at][1]) for at, view in views.items() if not view}
-    for at, shifts in _shifts_of(probes, map).items():
+    for at, shifts in zip(probes, map(_shifts, list(probes.values())), strict=True):
         views[at] = _view_from_shifts(shifts, sets[at][1])
     return [(views[at] or "unrelated", name, members) for at, (name, members) in enumerate(sets)]
 
 
 def standing_still(photos: Sequence[Image], map: Map) -> set[str]:
     """The names of those photos with GPS that are frames of a fixed camera, however it wanders."""
-    suspects = []
-    for _, members in _by_camera(photos):
-        shots = [photo.shot for photo in members if photo.shot]
-        lon, lat = np.radians(np.array([shot.lonlat for shot in shots], float)).T
-        wander_m = _EARTH_M * np.hypot(lon.std() * np.cos(lat.mean()), lat.std())
-        # A drone that hovers for a few shots is still on its flight.
-        hurried = shots[0].aerial and np.median([*_gaps(members), 0]) < _SLOWEST_DRONE_S
-        suspects += members if wander_m < _MOST_WANDER_M and not hurried else []
+    suspects = [at for _, members in _by_camera(photos) if _stays_put(members) for at in members]
     found = sort_by_view(suspects, map)
     return {frame.name for view, _, frames in found if view == "fixed" for frame in frames}
 
 
-def any_overlap(visits: Sequence[Sequence[Image]], map: Map) -> list[bool]:
-    """For each visit's photos, whether any two are seen to share ground, and so perhaps birds."""
-    shifts = _shifts_of(dict(enumerate(_likely_pairs(visit) for visit in visits)), map)
-    return [any(each is not None for each in shifts.get(at, ())) for at in range(len(visits))]
+def _stays_put(photos: Sequence[Image]) -> bool:
+    """Whether GPS puts photos at one spot, but for its wander and a few wild fixes."""
+    shots = [photo.shot for photo in photos if photo.shot and photo.shot.lonlat]
+    # A drone that hovers for a few shots is still on its flight.
+    if len(shots) < len(photos) or (
+        shots[0].aerial and np.median(_gaps(photos).tolist() or 0) < _SLOWEST_DRONE_S
+    ):
+        return False
+    lonlat = np.radians(np.array([shot.lonlat for shot in shots], float))
+    middle = np.median(lonlat, axis=0)
+    away_m = _EARTH_M * np.hypot(*((lonlat - middle) * (np.cos(middle[1]), 1)).T)
+    return bool(np.median(away_m) < _MOST_WANDER_M)
 
 
 def _by_camera(photos: Sequence[Image]) -> list[tuple[str, list[Image]]]:
@@ -91,7 +94,7 @@ def _prefix(photo: Image) -> str:
 
 def _view_from_facts(photos: Sequence[Image]) -> View | None:
     """The answer, where it needs no pixels. Only a timer keeps to a slow, steady beat."""
-    if len(photos) < 2 or photos[0].width * photos[0].height > _MAX_PHOTO_PIXELS:
+    if len(photos) < 2 or photos[0].width * photos[0].height > MAX_PHOTO_PIXELS:
         return "unrelated"
     gaps = _gaps(photos)
     if len(gaps) >= max(2, len(photos) / 6):
@@ -124,50 +127,28 @@ def _probes(photos: Sequence[Image]) -> list[Pair]:
     return [*pairs, (photos[0], photos[-1])] if len(photos) > 2 else pairs
 
 
-def _likely_pairs(photos: Sequence[Image]) -> list[Pair]:
-    """Every pair of a few photos. Of many, each with the next, while that is cheap."""
-    photos = in_time_order(at for at in photos if at.width * at.height <= _MAX_PHOTO_PIXELS)
-    if len(photos) * (len(photos) - 1) <= 2 * _PAIRS_AT_ONCE:
-        return list(itertools.combinations(photos, 2))
-    pairs = list(itertools.pairwise(photos))
-    waits = np.array([_wait_s(*pair) for pair in pairs])
-    allowed = _PAIRS_AT_ONCE + sum(at.width * at.height for at in photos) // _PIXELS_PER_PAIR
-    chosen = np.argsort(waits, kind="stable")[: max(allowed, np.sum(waits <= _BURST_S))]
-    return [pairs[at] for at in np.sort(chosen)]
-
-
-def _wait_s(first: Image, second: Image) -> float:
-    """A date in a folder's name does not say how soon one photo followed another."""
-    if not (first.taken_at and second.taken_at):
-        return math.inf
-    return (second.taken_at - first.taken_at).total_seconds() or (
-        0 if first.time_source == "exif" else math.inf
-    )
-
-
-def _shifts_of(pairs: dict[int, list[Pair]], map: Map) -> dict[int, list[float | None]]:
-    """For each set that has pairs, how far the view moves in each, or None if they do not match."""
-    tasks = [
-        (at, own[start : start + _PAIRS_AT_ONCE])
-        for at, own in pairs.items()
-        for start in range(0, len(own), _PAIRS_AT_ONCE)
-    ]
-    shifts: dict[int, list[float | None]] = {}
-    for (at, _), found in zip(tasks, map(_shifts, [some for _, some in tasks]), strict=True):
-        shifts.setdefault(at, []).extend(found)
-    return shifts
-
-
 def _shifts(pairs: list[Pair]) -> list[float | None]:
-    """Pairs in a row share photos, and each of those is decoded once."""
+    """How far the view moves in each pair, or None where its photos do not match."""
     photos = {photo.name: photo for pair in pairs for photo in pair}
     features = {name: photo_features(photo) for name, photo in photos.items()}
-    shifts = []
+    shifts: list[float | None] = []
     for pair in pairs:
         one, other = (features[photo.name] for photo in pair)
-        found = isinstance(one, Features) and isinstance(other, Features) and match(one, other)
-        shifts.append(found.shift if found else None)
+        if not (isinstance(one, Features) and isinstance(other, Features)):
+            shifts.append(None)
+            continue
+        shift = found.shift if (found := match(one, other)) else None
+        # On water or snow there are only birds to match, and one bird is much like another.
+        plain = (shift is None or shift >= _STILL) and _stays_put(pair) and _same_ground(pair)
+        shifts.append(0 if plain else shift)
     return shifts
+
+
+def _same_ground(pair: Pair) -> bool:
+    """Whether most pixels of two photos agree where they lie, but for the light."""
+    first, second = (grey_thumbnail(photo).astype(np.int16) for photo in pair)
+    change = first - second
+    return bool(np.quantile(np.abs(change - np.median(change)), 0.75) <= _PLAIN_LEVELS)
 
 
 def _view_from_shifts(shifts: list[float | None], photos: Sequence[Image]) -> View:

@@ -16,7 +16,7 @@ from birdsurvey.imagery.grouping.flights.camera import (
     NORTH,
     gives_scale,
 )
-from birdsurvey.imagery.grouping.flights.tracks import frozen
+from birdsurvey.imagery.grouping.flights.tracks import live_fixes
 from birdsurvey.imagery.io.exif import Shot
 
 _MAX_ERROR = 0.05
@@ -29,7 +29,7 @@ def fit_poses(
     """Poses, and their errors in metres. An error is NaN where the matches give no sound pose."""
     stated_m = np.array([altitude_m or shot.altitude_m for shot in shots], float)
     stated_m[stated_m < MIN_HEIGHT_M] = np.nan
-    live = ~frozen(gps)
+    live = live_fixes(shots, gps)
     poses = adjust(
         gps, live, stated_m, np.array([shot.yaw_deg is not None for shot in shots]), ties
     )

@@ -7,7 +7,6 @@ from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 
 from birdsurvey.errors import UsageError
@@ -24,11 +23,17 @@ from birdsurvey.imagery.grouping.flights.camera import (
     TURN,
     YAW_ERROR,
 )
-from birdsurvey.imagery.grouping.flights.tracks import across_clock_jumps, frozen, on_plane
+from birdsurvey.imagery.grouping.flights.strays import looking_elsewhere
+from birdsurvey.imagery.grouping.flights.tracks import (
+    across_clock_jumps,
+    live_fixes,
+    on_plane,
+    without_wild_fixes,
+)
 from birdsurvey.imagery.grouping.occasions import Map, Occasion, split_at_pauses
 from birdsurvey.imagery.image import Image
 from birdsurvey.imagery.io.exif import MAX_TILT_DEG, Shot
-from birdsurvey.imagery.place import Place, warp
+from birdsurvey.imagery.place import Place
 from birdsurvey.imagery.timelapse.cameras import is_slow
 
 MAX_PHOTOS = 20_000
@@ -47,7 +52,7 @@ def find_flights(
     """The flights among photos that have GPS, and the photos that could not be placed."""
     flights, unplaced = [], []
     for run in across_clock_jumps(split_at_pauses(photos, PAUSE)):
-        for site in _by_site(run):
+        for site in _by_site(without_wild_fixes(run)):
             placed = place_flight(site, altitude_m, map)
             if any(photo.place for photo in placed):
                 flights.append(Occasion("flight", [at for at in placed if at.place or at.fault]))
@@ -71,6 +76,7 @@ def place_flight(photos: Sequence[Image], altitude_m: float | None, map: Map) ->
     poses: Floats = np.zeros((len(photos), 6))
     errors_m: Floats = np.full(len(photos), np.nan)
     shots = [_shot(photo) for photo in photos]
+    live, blocks = live_fixes(shots, gps), np.arange(len(photos))
     if len(photos) > 1:  # a lone photo is spared loading scipy
         from birdsurvey.imagery.grouping.flights.fitting import fit_poses
         from birdsurvey.imagery.grouping.flights.ties import find_ties
@@ -84,53 +90,25 @@ def place_flight(photos: Sequence[Image], altitude_m: float | None, map: Map) ->
         features = [each if isinstance(each, Features) else None for each in found]
         if (ties := find_ties(features, gps, rays, map)).photos.size:
             poses, errors_m = fit_poses(shots, gps, ties, altitude_m)
-            if frozen(gps).any():  # Only now is it known which photos of other strips are near.
+            if not live.all():  # Only now is it known which photos of other strips are near.
                 ties = find_ties(features, poses[:, [EAST, NORTH]], rays, map)
                 poses, errors_m = fit_poses(shots, gps, ties, altitude_m)
+            blocks = ties.blocks(len(photos))
     matched = ~np.isnan(errors_m)
     heights_m = (
         np.full(len(shots), altitude_m) if altitude_m else _corrected_heights(shots, poses, matched)
     )
     poses[~matched] = _stated_poses(shots, gps, heights_m)[~matched]
-    poses[~matched & frozen(gps)] = np.nan
+    poses[~matched & ~live] = np.nan
     placed = [
         photo
         if photo.fault or np.isnan(pose).any()
         else _with_place(photo, plane, pose, ray, error_m)
         for photo, pose, ray, error_m in zip(photos, poses, rays, errors_m, strict=True)
     ]
-    for at in _looking_elsewhere(placed):
+    for at in looking_elsewhere(placed, blocks):
         placed[at] = replace(photos[at], remark=_ELSEWHERE)
     return placed
-
-
-def _looking_elsewhere(photos: Sequence[Image]) -> list[int]:
-    """Photos that do not say where they look, and fail to match ground that others could match."""
-    doubtful = [
-        at
-        for at, photo in enumerate(photos)
-        if photo.placed_by == "metadata" and _shot(photo).pitch_deg is None
-    ]
-    matched = np.array([photo.placed_by == "features" for photo in photos])
-    if not doubtful or not matched.any():
-        return []
-    outlines = np.array(
-        [photo.place and warp(photo.place.homography, photo.frame) for photo in photos]
-    )
-    tree = shapely.STRtree(outlines[matched])
-
-    def is_stray(at: int) -> bool:
-        outline = outlines[at]
-        shared = outline & shapely.union_all(
-            [shapely.Polygon(), *tree.geometries[tree.query(outline)]]
-        )
-        # Open water fails to match too, but for long stretches, and beyond the matched ground.
-        lone = (
-            matched[max(at - 1, 0) : at + 2].sum() == min(at + 2, len(photos)) - max(at - 1, 0) - 1
-        )
-        return bool(shared.area > (0.4 if lone else 0.85) * outline.area)
-
-    return [at for at in doubtful if is_stray(at)]
 
 
 def _stated_poses(shots: Sequence[Shot], gps: Floats, heights_m: Floats) -> Floats:
