@@ -11,7 +11,7 @@ import typer
 
 from birdsurvey.detection.counter import Counter
 from birdsurvey.detection.scene import Scene
-from birdsurvey.imagery import Reader, describe, find_images
+from birdsurvey.imagery import Image, Reader, describe, find_images
 from birdsurvey.imagery.grouping.copies import without_copies
 from birdsurvey.imagery.grouping.occasions import in_threads
 from birdsurvey.imagery.grouping.overlaps import any_overlap
@@ -25,35 +25,44 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     return time.process_time() - started
 
 
-def main(photos: int = 2000, side_px: int = 1024) -> None:
+def write_photos(folder: str, photos: int, side_px: int) -> None:
     """Photos with no times, the worst case, of which every hundredth has a smaller export."""
-    rng, base = np.random.default_rng(0), colony(side_px, side_px, 30)[0].astype(np.float32)
+    rng, base = np.random.default_rng(0), colony(side_px, side_px, 30)[0]
+    for number in range(photos):
+        light = rng.integers(150, 256, (6, 6, 1), np.uint8).repeat(3, axis=2)
+        moved = np.roll(base, rng.integers(side_px, size=2), (0, 1))
+        photo = cv2.multiply(moved, cv2.resize(light, (side_px, side_px)), scale=1 / 230)
+        cv2.imwrite(str(Path(folder, f"{number:06}.jpg")), photo)
+        if number % 100 == 0:
+            small = cv2.resize(photo, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            cv2.imwrite(str(Path(folder, f"{number:06} small.jpg")), small)
+
+
+def report(images: list[Image], photos: int, counting_s: float) -> None:
+    copies = []
+    finding = cpu_seconds(lambda: copies.extend(without_copies(images, in_threads)[1]))
+    overlaps = cpu_seconds(lambda: any_overlap([images], in_threads))
+    print(f"{len(copies)} of {len(images) - photos} copies were found among {photos:,} photos")
+    for name, seconds in (("copies", finding / photos), ("overlaps", overlaps / photos)):
+        print(f"  {name}: {seconds * 1000:.1f} ms a photo, {seconds / counting_s:.1%} of a count")
+
+
+def main(photos: int = 2000, side_px: int = 1024) -> None:
+    """Times a sixteenth of the photos, a quarter and all, which shows how the work grows."""
     with tempfile.TemporaryDirectory() as folder:
-        for number in range(photos):
-            light = cv2.resize(rng.uniform(0.6, 1.2, (6, 6)).astype("f4"), (side_px, side_px))
-            turned = np.roll(base, rng.integers(side_px, size=2), (0, 1))
-            photo = (turned * light[..., None]).clip(0, 255).astype(np.uint8)
-            cv2.imwrite(str(Path(folder, f"{number}.jpg")), photo)
-            if number % 100 == 0:
-                small = cv2.resize(photo, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-                cv2.imwrite(str(Path(folder, f"small {number}.jpg")), small)
+        write_photos(folder, photos, side_px)
         images = [describe(file) for file in find_images([folder]).files]
-        copies = []
-        finding = cpu_seconds(lambda: copies.extend(without_copies(images, in_threads)[1]))
-        overlaps = cpu_seconds(lambda: any_overlap([images], in_threads))
         counter = Counter(ModelFile.load())
 
         def count() -> None:
-            for image in images[:10]:
+            for image in images[2:12]:
                 counter.count([Scene.whole(Reader(image).read()[0])])
 
         count()
-        counting = cpu_seconds(count) / 10 * photos
-    print(f"{len(copies)} of {len(images) - photos} copies were found among {photos:,} photos")
-    for name, seconds in (("copies", finding), ("overlaps", overlaps)):
-        print(
-            f"{name}: {seconds / photos * 1000:.1f} ms a photo, {seconds / counting:.1%} of a count"
-        )
+        counting_s = cpu_seconds(count) / 10
+        print(f"Counting takes {counting_s * 1000:.0f} ms a photo")
+        for some in (photos // 16, photos // 4, photos):
+            report([image for image in images if int(image.name[:6]) < some], some, counting_s)
 
 
 if __name__ == "__main__":

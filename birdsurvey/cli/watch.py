@@ -77,7 +77,8 @@ def watch(
     )
     runner = ClusterRunner(api) if api else LocalRunner()
     events = Events(queue) if queue else None
-    watcher = Watcher(path(inbox), path(out, must_exist=False), policy, runner, events)
+    inbox, out = path(inbox), path(out, must_exist=False)
+    watcher = Watcher(inbox, out, policy, runner, events, api.jobs if api else list)
 
     for handler in logging.getLogger().handlers:
         handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))

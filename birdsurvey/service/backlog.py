@@ -69,7 +69,7 @@ class Backlog:
         return True
 
     def look(self, name: str) -> Waiting | None:
-        """NetworkPass at one drop again. None unless it waits."""
+        """Look at one drop again. None unless it waits."""
         # The job will tell whoever dropped it that the file may not be read.
         with suppress(storage.RefusedError):
             self._file(name, self._inbox.look(name))

@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 
 MODULE = "birdsurvey.service.entry"
 COMMAND_MODULE = "birdsurvey.cli.entry"
@@ -31,6 +32,15 @@ def unpacked(word: str) -> list[str]:
 def command(arguments: Sequence[str]) -> str:
     """The shell command that runs a drop, or `birdsurvey ARGUMENTS`."""
     return f"python -m {MODULE if arguments[0] == DROP else COMMAND_MODULE} {payload(arguments)}"
+
+
+def arguments_in(shell_command: str) -> list[str]:
+    """The arguments of `birdsurvey` that `command` was given. Any other command has none."""
+    start, _, word = shell_command.rpartition(" ")
+    with suppress(ValueError, TypeError):
+        if start.endswith(COMMAND_MODULE):
+            return list(map(str, unpacked(word)))
+    return []
 
 
 def main() -> None:

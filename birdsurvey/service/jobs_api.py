@@ -55,6 +55,15 @@ class JobStatus:
         return self.exit_status is not None
 
 
+@dataclass(frozen=True)
+class Listed:
+    status: JobStatus
+    arguments: list[str]
+    """Those of `birdsurvey`. A drop has none, and nor has another program's job."""
+    started: float
+    """Seconds since 1970, by the head's clock."""
+
+
 class JobsApi:
     """The jobs of one cluster. The token is found where Ray's own tools look for it."""
 
@@ -107,10 +116,18 @@ class JobsApi:
 
     def statuses(self) -> list[JobStatus]:
         """Every job that was submitted, the oldest first."""
+        return [job.status for job in self.jobs()]
+
+    def jobs(self) -> list[Listed]:
+        """The same, with what each was asked to do."""
         if (jobs := self._call("GET", "/api/jobs/")) is None:
             raise self._not_ray()
-        submitted = [details for details in jobs if details["submission_id"]]
-        return [_status(each) for each in sorted(submitted, key=lambda job: job["start_time"])]
+        listed = [
+            Listed(_status(each), entry.arguments_in(each["entrypoint"]), each["start_time"] / 1000)
+            for each in jobs
+            if each["submission_id"]
+        ]
+        return sorted(listed, key=lambda job: job.started)
 
     def logs(self, job: str, follow: bool = False) -> Iterator[str]:
         """A job's output so far, or, with `follow`, as it comes and until the job ends."""

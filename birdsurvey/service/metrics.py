@@ -1,7 +1,7 @@
 """The watcher's Prometheus metrics. No label takes its value from a drop."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -11,6 +11,7 @@ Metric = TypeVar("Metric", Counter, Gauge)
 
 STATES = ("uploading", "queued", "running", "retrying", "complete", "partial", "failed")
 DEPENDENCIES = ("storage", "ray", "queue")
+_UNDER_WAY = ("pending", "running")
 _PHASES = ("plan", "count", "write", "report")
 _ON_DEVICE = ("scout", "dam", "peaks", "accnn")
 _STAGES = ("read", *_ON_DEVICE, "write_parts", "other")
@@ -37,6 +38,13 @@ class Metrics:
             "drops_finished",
             "Versions of drops that are done with.",
             outcome=("complete", "partial", "unchanged", "failed"),
+        )
+        self._under_way = new(Gauge, "submitted_jobs", "Jobs from submit.", state=_UNDER_WAY)
+        self.submitted = new(
+            Counter,
+            "submitted_finished",
+            "Jobs from submit that have ended.",
+            outcome=("complete", "partial", "unchanged", "failed", "cancelled"),
         )
         self.retries = new(
             Counter,
@@ -71,6 +79,10 @@ class Metrics:
             self._drops.labels(state).set(states.get(state, 0))
         self._backlog.set(states.get("queued", 0) + states.get("retrying", 0))
         self._age.set(oldest_s)
+
+    def show_submitted(self, states: Mapping[Any, int]) -> None:
+        for state in _UNDER_WAY:
+            self._under_way.labels(state).set(states.get(state, 0))
 
     def add(self, record: Record) -> None:
         """Add the figures of a new result."""

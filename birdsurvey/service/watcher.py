@@ -16,11 +16,12 @@ from birdsurvey.service.attempts import Attempts
 from birdsurvey.service.backlog import Backlog
 from birdsurvey.service.events import Events, QueueError
 from birdsurvey.service.inbox import Inbox
-from birdsurvey.service.jobs_api import UnreachableError
+from birdsurvey.service.jobs_api import Listed, UnreachableError
 from birdsurvey.service.ledger import FOLDER, Ledger, drop_id
 from birdsurvey.service.metrics import Metrics
 from birdsurvey.service.policy import Policy
 from birdsurvey.service.runners import Runner
+from birdsurvey.service.submitted import Submitted
 from birdsurvey.storage.claim import BusyError, Claim
 
 STUCK_SECONDS = 1800
@@ -33,8 +34,15 @@ log = logging.getLogger(__name__)
 
 class Watcher:
     def __init__(
-        self, inbox: str, out: str, policy: Policy, runner: Runner, events: Events | None = None
+        self,
+        inbox: str,
+        out: str,
+        policy: Policy,
+        runner: Runner,
+        events: Events | None = None,
+        cluster_jobs: Callable[[], list[Listed]] = list,
     ) -> None:
+        """`cluster_jobs` lists all that the cluster runs, so that the metrics cover those too."""
         inbox, out = storage.absolute(inbox), storage.absolute(out)
         if storage.join(inbox, "").startswith(storage.join(out, "")):
             raise UsageError(
@@ -45,7 +53,7 @@ class Watcher:
             raise UsageError(f"--queue carries a bucket's events, and {inbox} is not on S3.")
         self.metrics = Metrics()
         self._inbox, self._out, self._policy = Inbox(inbox, out), out, policy
-        self._runner, self._events = runner, events
+        self._runner, self._events, self._cluster_jobs = runner, events, cluster_jobs
         self._state = storage.join(out, FOLDER, drop_id(inbox))
         self._faults: dict[str, str] = dict.fromkeys(("storage", "ray"), "")
         self._beat, self._next_check, self._keys_shown = time.monotonic(), 0.0, 0
@@ -80,6 +88,8 @@ class Watcher:
         """Pick up from the state in the bucket."""
         inbox, policy, ledger = self._inbox, self._policy, Ledger(self._state)
         ledger.load()
+        added = storage.join(self._state, "submitted")
+        self._submitted = Submitted(self._cluster_jobs, added, self.metrics, policy.poll_seconds)
         backlog = Backlog(inbox, ledger, policy)
         backlog.refresh(has_events=False)
         return Attempts(
@@ -103,6 +113,8 @@ class Watcher:
                         attempts.start(waiting)
                     if "ray" in self._faults:
                         break
+            with self._guard():
+                self._submitted.follow()
         self._show(attempts)
 
     def _lead(self, confirm: Callable[[], None]) -> NoReturn:
@@ -126,6 +138,7 @@ class Watcher:
             self.metrics.active.set(0)
             self.metrics.job_age.set(0)
             self.metrics.show_drops({}, 0)
+            self.metrics.show_submitted({})
 
     def _listen(self, attempts: Attempts) -> None:
         """Wait for the next round, on the queue if there is one."""
@@ -164,7 +177,8 @@ class Watcher:
         metrics.show_drops(*attempts.backlog.states())
         metrics.keys_listed.inc(self._inbox.keys_listed - self._keys_shown)
         self._keys_shown = self._inbox.keys_listed
-        metrics.job_age.set(max((now - each.at for each in attempts.running()), default=0))
+        ages = [now - each.at for each in attempts.running()]
+        metrics.job_age.set(max([*ages, self._submitted.oldest_count_s]))
 
     @contextmanager
     def _guard(self) -> Iterator[None]:

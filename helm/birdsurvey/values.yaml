@@ -34,7 +34,7 @@ serviceAccount:
 
 # The process that starts a job for each drop.
 watcher:
-  # Without it, the cluster runs only what is submitted to it.
+  # Without it, the cluster runs only what is submitted to it, and has only Ray's own metrics.
   enabled: true
   # One works, and the others stand by.
   replicas: 1
@@ -44,7 +44,7 @@ watcher:
   quietSeconds: 600
   # How many drops are counted at once. Each job's driver takes memory on the head.
   maxJobs: 4
-  # A model from `birdsurvey train`, on S3. Default: the bundled one.
+  # A site's model, as s3://bucket/models/NAME.safetensors. It must exist. Default: the bundled one.
   model: ""
   # More options of `birdsurvey watch`, such as --workers=2.
   extraArgs: []
@@ -79,8 +79,8 @@ ray:
     max: 4
     # The NVIDIA GPUs of each. With 0, they count on their CPUs.
     gpus: 1
-    # Requests and limits, apart from GPUs. The CPUs decode the imagery, so a GPU needs several.
-    resources: { requests: { cpu: "7", memory: 24Gi }, limits: { cpu: "7", memory: 24Gi } }
+    # Requests and limits, apart from GPUs. The CPUs decode: 15 feed one fast GPU, on a node of 16.
+    resources: { requests: { cpu: "15", memory: 32Gi }, limits: { cpu: "15", memory: 32Gi } }
     # The labels of the nodes that they may run on. Spot nodes are fine.
     nodeSelector: {}
     # The taints that they tolerate, besides nvidia.com/gpu.

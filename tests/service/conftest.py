@@ -53,12 +53,13 @@ class HeldJobs:
 class Service:
     def __init__(self, folder, journal):
         self.inbox, self.out = f"{folder}/inbox", f"{folder}/results"
-        self.jobs, self._journal = HeldJobs(), journal
+        self.jobs, self.submitted, self._journal = HeldJobs(), [], journal
 
     def start(self, events=None, **policy):
         """A new watcher, which knows only what the bucket holds."""
         defaults = {"quiet_seconds": 0, "poll_seconds": 0, "retry_seconds": 0, "max_jobs": 4}
-        self.watcher = Watcher(self.inbox, self.out, Policy(**defaults | policy), self.jobs, events)
+        policy = Policy(**defaults | policy)
+        self.watcher = Watcher(self.inbox, self.out, policy, self.jobs, events, self.submitted.copy)
         self.attempts = self.watcher.take_over(lambda: None)
 
     def round(self, times=1):

@@ -199,6 +199,13 @@ def test_pods_have_probes_and_limits_and_nothing_is_exposed(render):
     assert not re.search("Ingress|LoadBalancer|NodePort|hostPort|hostNetwork", json.dumps(objects))
 
 
+def test_a_worker_has_the_cores_to_decode_for_its_gpu_and_fits_a_node_of_16(render):
+    cluster = render(REQUIRED)["RayCluster"]
+    (container,) = cluster["spec"]["workerGroupSpecs"][0]["template"]["spec"]["containers"]
+    limits = container["resources"]["limits"]
+    assert 14 <= int(limits["cpu"]) / int(limits["nvidia.com/gpu"]) < 16
+
+
 def test_the_cpu_example_asks_for_no_gpu(render):
     objects = render(REQUIRED, "-f", rig.CHART / "examples" / "cpu.yaml")
     assert not re.search("nvidia|cuda", json.dumps(objects))

@@ -156,6 +156,23 @@ def test_the_same_through_sqs_with_results_under_the_inbox(minio, monkeypatch, t
         assert rig.metric(watcher.port, "birdsurvey_dependency_up", dependency="queue") == 0
 
 
+def test_prometheus_has_the_birds_of_a_submitted_job(run, head, bucket, tmp_path):
+    storage.write(f"{bucket}/a.png", rig.picture(30))
+    watched = f"{bucket}/inbox/", f"{bucket}/results/", "--address", head.address
+    with (
+        rig.watching(tmp_path / "log", *watched) as watcher,
+        rig.prometheus(tmp_path, [watcher.port], head) as query,
+    ):
+        done = 'birdsurvey_submitted_finished_total{outcome="complete"}'
+        wait_until(lambda: query(done) == [0], "the first scrape")
+        assert run("submit", "count", f"{bucket}/a.png", "--out", f"{bucket}/r", "--wait")[0] == 0
+        wait_until(lambda: query(done) == [1], "the job's figures")
+
+        assert query("birdsurvey_birds_total") == [rows(f"{bucket}/r")] != [0]
+        assert query("birdsurvey_pixels_total") == [384 * 384]
+        assert query("birdsurvey_job_seconds_count") == [1]
+
+
 def test_a_count_is_submitted_and_followed(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     storage.write(f"{tmp_path}/in/{AWKWARD}", rig.picture())

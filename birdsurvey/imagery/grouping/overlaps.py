@@ -21,7 +21,7 @@ from birdsurvey.imagery.grouping.occasions import Map, in_time_order
 from birdsurvey.imagery.image import Image
 
 _ALL_PAIRS_UP_TO = 8
-_ALWAYS_MATCHED, _PIXELS_PER_MATCHED = 40, 3_000_000
+_ALWAYS_MATCHED, _PIXELS_PER_MATCHED = 40, 5_000_000
 """Matching a small photo takes about as long as counting it, so of many only a share is matched."""
 _AT_ONCE = 2000
 _PARTNERS, _LEAST_VOTES = 2, 3

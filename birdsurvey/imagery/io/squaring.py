@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from birdsurvey.geometry import Window
+from birdsurvey.geometry import Floats, Window
 from birdsurvey.imagery.image import Image
 from birdsurvey.imagery.io.colours import Mask, Rgb
 from birdsurvey.imagery.place import Place
@@ -32,15 +32,17 @@ def squared(image: Image) -> Image:
 def read_squared(
     image: Image, window: Window, read: Callable[[Window], tuple[Rgb, Mask | None]]
 ) -> tuple[Rgb, Mask | None]:
-    """A window of square pixels, by cubic interpolation between those that `read` gives."""
+    """A window of square pixels, by Lanczos interpolation between those that `read` gives."""
     assert image.stored_size
     axis = int(image.stored_size[0] != image.width)
     stored, full = image.stored_size[1 - axis], (image.height, image.width)[axis]
     start, length = ((window.y, window.height), (window.x, window.width))[axis]
     middles = (np.arange(start, start + length) + 0.5) * stored / full - 0.5
-    taps = np.floor(middles) + np.arange(-1, 3)[:, None]
-    away = np.abs(taps - middles).astype(np.float32)
-    weights = np.where(away < 1, (1.5 * away - 2.5) * away**2 + 1, (1 - away) * (2 - away) ** 2 / 2)
+    taps = np.floor(middles) + np.arange(-2, 4)[:, None]
+    away = taps - middles
+    # A stored pixel is the mean of its length. This much sharpening undoes that to second order.
+    weights = (26 * _lanczos(away) - _lanczos(away - 1) - _lanczos(away + 1)) / 24
+    weights = (weights / weights.sum(axis=0)).astype(np.float32)
     taps = taps.clip(0, stored - 1).astype(int)
     first, count = int(taps.min()), int(np.ptp(taps)) + 1
     source = (
@@ -53,5 +55,9 @@ def read_squared(
         for tap, weight in zip(taps, weights, strict=True)
     )
     if valid is not None:
-        valid = valid.take(taps[1] - first, axis) & valid.take(taps[2] - first, axis)
+        valid = valid.take(taps[2] - first, axis) & valid.take(taps[3] - first, axis)
     return np.rint(mixed).clip(0, 255).astype(np.uint8), valid
+
+
+def _lanczos(away: Floats) -> Floats:
+    return np.where(np.abs(away) < 3, np.sinc(away) * np.sinc(away / 3), 0)
