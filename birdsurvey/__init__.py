@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from birdsurvey.results.survey import Survey
     from birdsurvey.review.current import open_survey
     from birdsurvey.survey.job import count
+    from birdsurvey.survey.one_picture import find_birds, plot
 
 __all__ = [
     "BirdsurveyError",
@@ -18,7 +19,9 @@ __all__ = [
     "UsageError",
     "correct",
     "count",
+    "find_birds",
     "open_survey",
+    "plot",
     "undo",
 ]
 
@@ -27,6 +30,8 @@ _HOMES = {
     "correct": "correction.correct",
     "undo": "correction.correct",
     "count": "survey.job",
+    "find_birds": "survey.one_picture",
+    "plot": "survey.one_picture",
     "open_survey": "review.current",
     "Survey": "results.survey",
 }

@@ -55,7 +55,7 @@ class Counting(Parsed):
         le=1,
     )
     area_name: str | None = option(
-        None, "The column that names each polygon. Default: name, or the first.", "COLUMN"
+        None, "The column that names each polygon. Default: name, or one that differs.", "COLUMN"
     )
     method: Literal["both", "dam", "accnn"] = option("both", "Which networks count.")
     bird_size: str | None = option(

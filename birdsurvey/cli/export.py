@@ -12,14 +12,16 @@ from birdsurvey.results.exports.options import Options
 To = Annotated[
     str,
     typer.Option(
-        "--to", metavar="FILE", help="A .gpkg, .csv, .geojson, .pnt or, for Darwin Core, .zip."
+        "--to",
+        metavar="FILE",
+        help="A .xlsx, .csv, .jpg, .png, .gpkg, .kml, .geojson, .pnt or, for Darwin Core, .zip.",
     ),
 ]
 
 
 @with_settings
 def export(result: Result, to: To, settings: Options) -> None:
-    """Write a result for a GIS, a spreadsheet, DotDotGoose or GBIF."""
+    """Write a result as a picture, or for a spreadsheet, a GIS, DotDotGoose or GBIF."""
     from birdsurvey.results.exports import write
     from birdsurvey.review.current import open_survey
 

@@ -1,5 +1,6 @@
 """The rows of `areas.parquet`: the user's polygons and columns, with their totals."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from birdsurvey.errors import UsageError
 from birdsurvey.imagery import Polygons
 from birdsurvey.results.geoparquet import GEOMETRY_COLUMNS, geo_schema, geo_table, with_columns
 
+_NAMES = re.compile(r"(?<![a-z])(name|colony|site)(?![a-z])", re.IGNORECASE)
 _OURS = pa.schema(
     [
         ("group", pa.string()),
@@ -51,7 +53,7 @@ def area_table(areas: Polygons, totals: Any, named_by: str | None) -> pa.Table:
 def with_counts(table: pa.Table, gains: Mapping[tuple[str, int], int]) -> pa.Table:
     """The table with the model's counts changed by so much, for each group and `area_index`."""
     if "area_name" not in _ours(table):  # birdsurvey 0.1 wrote it
-        names, theirs = area_names(table), table.column_names[: -len(_ours(table))]
+        names, theirs = area_names(table), own_columns(table)
         renamed = table.rename_columns([*_free_names(theirs), *_ours(table)])
         table = with_columns(
             renamed.replace_schema_metadata(table.schema.metadata),
@@ -68,7 +70,7 @@ def names_from(areas: Polygons, column: str | None) -> list[str]:
     """What each polygon is called: its value in this column, where the user chose one."""
     theirs = areas.table.drop(columns=areas.table.geometry.name)
     columns = {str(name): name for name in theirs.columns}
-    chosen = _naming_column(list(columns), column)
+    chosen = _naming_column({name: theirs[own].tolist() for name, own in columns.items()}, column)
     if column and chosen is None:
         raise UsageError(
             f"--area-name {column}: {areas.name} has no such column. "
@@ -86,15 +88,30 @@ def area_names(table: pa.Table) -> dict[int, str]:
     indices = table["area_index"].to_pylist()
     if "area_name" in _ours(table):
         return dict(zip(indices, table["area_name"].to_pylist(), strict=True))
-    column = _naming_column(table.column_names[: -len(_ours(table))], None)
+    polygons = table.take(np.unique(indices, return_index=True)[1])
+    column = _naming_column(polygons.drop_columns(_ours(table)).to_pydict(), None)
     values = table[column].to_pylist() if column else [None] * len(indices)
     return {at: _name(at, value, f"{column} ") for at, value in zip(indices, values, strict=True)}
 
 
-def _naming_column(columns: list[str], wanted: str | None) -> str | None:
-    """By default `name`, or else the first."""
+def own_columns(table: pa.Table) -> list[str]:
+    """The columns of `areas.parquet` that came from the user's file."""
+    return list(table.column_names[: -len(_ours(table))])
+
+
+def _naming_column(columns: Mapping[str, list[Any]], wanted: str | None) -> str | None:
+    """By default `name`, or else the first that tells the polygons apart, text before numbers."""
     alike = [name for name in columns if name.casefold() == (wanted or "name").strip().casefold()]
-    return wanted if wanted in alike else next(iter(alike if wanted else alike + columns), None)
+    if wanted or alike:
+        return wanted if wanted in alike else next(iter(alike), None)
+
+    def fitness(name: str) -> tuple[bool, ...]:
+        values = columns[name]
+        is_text = any(isinstance(value, str) for value in values)
+        differs = len(set(map(str, values))) == len(values)
+        return differs and bool(_NAMES.search(name)), differs and is_text, differs
+
+    return max(columns, key=fitness, default=None)
 
 
 def _name(index: int, value: Any, prefix: str) -> str:

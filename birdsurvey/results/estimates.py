@@ -1,7 +1,7 @@
 """A checked total as results hold it, and the words that must go with it."""
 
 from collections.abc import Mapping
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 SAMPLING_ERROR = (
     "The 95% interval is sampling error. It does not cover birds hidden from the camera."
@@ -26,6 +26,13 @@ class Estimate(TypedDict):
     sway: list[float] | None
     """How much more was counted with the model's dots than without: the share, low and high."""
     interval: str
+    classes: NotRequired[dict[str, dict[str, float]]]
+    """By the name of a class, its own `estimate`, `low` and `high`."""
+
+
+def best(total: Mapping[str, Any]) -> float | None:
+    """The checked total of a row, or else its count."""
+    return total.get("count") if total.get("estimate") is None else total.get("estimate")
 
 
 def is_in_full(total: Mapping[str, Any] | None) -> bool:

@@ -89,13 +89,13 @@ class Ground:
 def write_ground(
     result: str, images: Sequence[Image], seen: Mapping[str, Any], areas: Polygons | None
 ) -> dict[str, Any]:
-    """Returns the polygons that bear on each image, in its pixels."""
+    """Returns the polygons that bear on each image, in its pixels and by `area_index`."""
     overlay = Overlay(areas, images) if areas else None
     rows, shapes = [], {}
     for image in images:
         if image.name in seen:
             if found := overlay.on(image) if overlay else None:
-                shapes[image.name] = found[1]
+                shapes[image.name] = dict(zip(found[0].tolist(), found[1], strict=True))
             rows.append(
                 {
                     "image": image.name,

@@ -1,71 +1,154 @@
-"""How a result was made, in a paragraph for a paper."""
+"""How a result was made, in a paragraph for a paper.
 
-from collections.abc import Sequence
+It names no file, folder or area, since it is published with archives that hide their sites.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from birdsurvey.results.estimates import SAMPLING_ERROR, Estimate, in_words, is_in_full
+from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.record import Record
+from birdsurvey.results.seasons import seasons
 from birdsurvey.results.summary import many
+from birdsurvey.results.survey import Survey
+from birdsurvey.results.words import days_in_words, ground_in_words, listed
 
+Row = Mapping[str, Any]
 _DAM = "a density activation map (DAM) network"
 _ACCNN = "an adaptive counting network (A-CCNN)"
-_METHODS = {"both": f"{_DAM} together with {_ACCNN}", "dam": _DAM, "accnn": _ACCNN}
+_IMAGES = {"mosaic": "mosaic image", "flight": "drone photo", "frame": "frame"}
 
 
-def methods(record: Record, images: Sequence[dict[str, Any]]) -> str:
+def methods(record: Record, images: Sequence[Row], checked_areas: int = 0) -> str:
     """`images` are the rows of `images.parquet`."""
-    counted = [image for image in images if image["status"] == "counted"]
-    method = _METHODS.get(record.settings.get("method", "both"), "a neural network")
     sentences = [
-        f"We counted {record.target} in {many(len(counted), 'image')}{_extent(counted)} with "
-        f"birdsurvey {record.versions['birdsurvey']} (model {record.model.name}, SHA-256 "
+        f"We counted {record.target} in {imagery_in_words(record, images)}, with birdsurvey "
+        f"{record.versions['birdsurvey']} (model {record.model.name}, SHA-256 "
         f"{record.model.sha256[:12]}).",
-        f"It maps density with {method}, and places individuals at the peaks of the map.",
+        *_detection(record, images),
+        *_ground(record),
+        *_counts(record, images),
+        *_review(record, checked_areas),
     ]
+    return " ".join(sentences)
+
+
+def methods_of(survey: Survey) -> str:
+    images = read_table(survey.table_path("images")).drop_columns("geometry").to_pylist()
+    checked = 0
+    if survey.has("areas"):
+        checked = len(read_table(survey.table_path("areas"), ["estimate"]).drop_null())
+    return methods(survey.record, images, checked)
+
+
+def imagery_in_words(record: Record, images: Sequence[Row]) -> str:
+    """What was counted: how many images of what kind, their days and their ground."""
+    counted = [image for image in images if image["status"] == "counted"]
+    kinds = {group.kind for group in record.groups if group.total is not None}
+    placed = any(image["placed_by"] == "georeference" for image in counted)
+    noun = _IMAGES.get(min(kinds, default=""), "image" if placed else "photo")
+    text = many(len(images), noun if len(kinds) == 1 else "image")
+    if len(images) == 1:
+        text = "one mosaic" if kinds == {"mosaic"} else f"one {noun}"
+    if len(counted) < len(images):
+        text = f"{len(counted):,} of {text}"
+    if kinds == {"frame"}:
+        cameras = len({image["camera"] for image in counted})
+        text += f" from {'a fixed camera' if cameras == 1 else many(cameras, 'fixed camera')}"
+
+    def known(column: str) -> list[Any]:
+        values = [image[column] for image in counted]
+        return [] if None in values else values
+
+    if times := known("taken_at"):
+        text += f", taken {days_in_words(time.date() for time in times)}"
+    facts = []
+    if record.total_kind == "birds" and (areas_m2 := known("area_m2")):
+        facts.append(f"{ground_in_words(sum(areas_m2))} of counted ground")
+    if sizes_m := known("gsd_m"):
+        ends = dict.fromkeys(f"{100 * end(sizes_m):.1f}" for end in (min, max))
+        facts.append(f"{' to '.join(ends)} cm per pixel")
+    return f"{text} ({', at '.join(facts)})" if facts else text
+
+
+def is_excluding(record: Record) -> bool:
+    """Whether `--exclude` was given, and touched the imagery."""
+    idle = any("--exclude left nothing out" in note for note in record.notes)
+    return bool(record.settings.get("exclude")) and not idle
+
+
+def _detection(record: Record, images: Sequence[Row]) -> list[str]:
+    settings, method = record.settings, record.settings.get("method", "both")
+    network = _ACCNN if method == "accnn" else _DAM
+    sentences = [f"It maps density with {network}, and places individuals at the map's peaks."]
+    # Version 0.1.0, which had no threshold, ran A-CCNN even where it gave it no say.
+    if method == "both" and "threshold" in settings and any(at["count_accnn"] for at in images):
+        sentences.append(f"In crowds, the map was blended with that of {_ACCNN}.")
+    if size := settings.get("bird_size"):
+        sentences.append(f"We gave it their size as {size}.")
+    if (threshold := settings.get("threshold")) is not None:
+        sentences.append(f"We set the least score of an individual to {threshold:g}, of 1.")
+    return sentences
+
+
+def _ground(record: Record) -> list[str]:
+    sentences = []
+    if record.settings.get("within"):
+        sentences.append("We counted only inside chosen polygons, and left out all other ground.")
+    if is_excluding(record):
+        sentences.append("We left out the ground inside polygons that we excluded.")
     if any(group.overlap >= 0.005 for group in record.groups):
         sentences.append("Ground shown by several images of one occasion was counted once.")
-    if left_out := record.images.unusable + record.images.failed:
-        sentences.append(f"We left out {many(left_out, 'image')} as unusable or unreadable.")
-    if record.total_kind == "sightings":
+    causes = {"as unusable or repeated": record.images.unusable}
+    causes["as unreadable"] = record.images.failed
+    if left_out := [f"{many(n, 'image')} {cause}" for cause, n in causes.items() if n]:
+        sentences.append(f"We left out {listed(left_out)}.")
+    return sentences
+
+
+def _counts(record: Record, images: Sequence[Row]) -> list[str]:
+    sentences = []
+    if record.total_kind == "birds":
+        sentences += [f"The automatic count was {record.model_count:,}."] * bool(
+            record.images.counted
+        )
+    elif peaks := [each.peak.birds for each in seasons(record, images) if each.peak]:
+        sentences.append(
+            "Frames show the same individuals again, so we report the highest count in one frame, "
+            f"for each day and for the season ({listed((f'{n:,.0f}' for n in peaks), 12)})."
+        )
+    else:
         sentences.append(
             f"The images form {many(len(record.groups), 'occasion')}, which may show the same "
             "individuals, so we report each on its own."
         )
-    elif counted:
-        sentences.append(f"The automatic count was {record.model_count:,}.")
-    if record.marked and record.marked.corrections:
-        outcome = f", which with any checked plots gave {record.total:,}"
-        sentences.append(
-            f"An observer corrected the points{outcome * (record.total_kind == 'birds')}."
-        )
-    return " ".join(sentences + _review(record))
+    marked = record.marked
+    if marked and (marked.corrections or (marked.plots and not record.estimate)):
+        where = "" if marked.corrections else f" in {many(marked.plots, 'small plot')}"
+        outcome = f", which gave {record.total:,}" * (record.total_kind == "birds")
+        sentences.append(f"An observer corrected the points{where}{outcome}.")
+    return sentences
 
 
-def _extent(images: Sequence[dict[str, Any]]) -> str:
-    days = [f"{image['taken_at']:%Y-%m-%d}" for image in images if image["taken_at"]]
-    sizes_m = [image["gsd_m"] for image in images if image["gsd_m"]]
-    facts = []
-    if days and len(days) == len(images):
-        facts.append(f"taken {_span(min(days), max(days))}")
-    if sizes_m and len(sizes_m) == len(images):
-        facts.append(f"{_span(*(f'{100 * end(sizes_m):.1f}' for end in (min, max)))} cm per pixel")
-    return f" ({'; '.join(facts)})" if facts else ""
-
-
-def _span(low: str, high: str) -> str:
-    return low if low == high else f"{low} to {high}"
-
-
-def _review(record: Record) -> list[str]:
-    every = [record.estimate, *(group.estimate for group in record.groups)]
-    total: Estimate | None = next(filter(None, every), None)
-    if total is None:
-        return ["No estimate of its error has been made for this site."]
+def _review(record: Record, checked_areas: int) -> list[str]:
     if is_in_full(record.estimate):
-        return [f"An observer counted all of the imagery in full: {total['estimate']:,.0f}."]
-    if all(is_in_full(each) for each in every if each):
-        return ["An observer counted some of the occasions in full."]
-    plots = total["plots"] if record.estimate else sum(each["plots"] for each in every if each)
+        outcome = f": {record.estimate['estimate']:,.0f}" * (record.total_kind == "birds")
+        return [f"An observer counted all of that ground in full{outcome}."]
+    groups: list[Estimate] = [group.estimate for group in record.groups if group.estimate]
+    sampled = [each for each in [record.estimate, *groups] if each and not is_in_full(each)]
+    if not sampled:
+        parts = [
+            many(n, noun) for n, noun in ((len(groups), "occasion"), (checked_areas, "area")) if n
+        ]
+        if not parts:
+            return ["No estimate of the count's error has been made for this site."]
+        return [
+            f"An observer checked {listed(parts)}, in full or in plots drawn at random. "
+            "No estimate of the error of the rest has been made."
+        ]
+    total = sampled[0]
+    plots = total["plots"] if record.estimate else sum(each["plots"] for each in sampled)
     sentences = [
         f"An observer checked {many(plots, 'small plot')}, drawn at random without replacement "
         "with probabilities that rose with the plot's area and with the evidence of "
@@ -78,7 +161,13 @@ def _review(record: Record) -> list[str]:
         known = many(total["known_plots"], "plot")
         sentences.append(f"We added {known} from earlier checks as known counts.")
     if total["cannot_tell"]:
-        sentences.append(f"It was widened for {many(total['cannot_tell'], 'unreadable plot')}.")
+        unreadable = many(total["cannot_tell"], "unreadable plot")
+        sentences.append(f"The interval was widened for {unreadable}.")
+    if total.get("classes"):
+        sentences.append(
+            "The observer checked each individual's class too, and each class's total was "
+            "estimated in the same way."
+        )
     if record.estimate and record.total_kind == "birds":
         sentences.append(f"The checked total, with its 95% interval, was {in_words(total)}.")
     return [*sentences, SAMPLING_ERROR]

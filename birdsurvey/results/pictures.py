@@ -1,13 +1,28 @@
 """Pixels for people to look at."""
 
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
 import numpy as np
+import PIL.Image
+import shapely
 import simplejpeg
 
-from birdsurvey.geometry import Window
-from birdsurvey.imagery import Reader
+from birdsurvey.geometry import Floats, Window
+from birdsurvey.imagery import Place, Reader
 from birdsurvey.imagery.io.colours import Rgb
 
 NO_DATA = (46, 52, 58)
+UNSURE = "unsure"
+_UNNAMED, _UNSURE = "#ff2bd6", "#ffffff"
+_OF_CLASSES = ("#ff8c00", "#00b7ff", "#7dff3c", "#ff3c3c", "#b388ff", "#ffee33", "#00d9a3")
+
+
+def class_colours(names: Iterable[str | None]) -> dict[str | None, str]:
+    """The colour of the dots of each class, and under None, that of birds with no name."""
+    named = sorted({name for name in names if name and name != UNSURE})
+    return {None: _UNNAMED, **dict(zip(named, itertools.cycle(_OF_CLASSES))), UNSURE: _UNSURE}
 
 
 def read_shown(reader: Reader, window: Window | None = None) -> Rgb:
@@ -20,3 +35,32 @@ def jpeg(rgb: Rgb, quality: int) -> bytes:
     """From a quality of 85 up, colour keeps the full resolution too."""
     colour = "444" if quality >= 85 else "420"
     return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(rgb), quality, "RGB", colour))
+
+
+def between(source: Place, target: Place) -> Floats:
+    """A homography from the pixels of one place to those of another."""
+    if source.crs == target.crs:
+        return np.asarray(np.linalg.inv(target.homography) @ source.homography, float)
+    corners = np.array([(0, 0), (2, 0), (0, 2)]) * source.centre
+    there = shapely.get_coordinates(target.geometry_from(source, shapely.points(corners)))
+    before, after = (np.column_stack([each, np.ones(3)]) for each in (corners, there))
+    return np.asarray(np.linalg.solve(before, after).T, float)
+
+
+def shifted(x: float, y: float) -> Floats:
+    return np.array([[1.0, 0, x], [0, 1, y], [0, 0, 1]])
+
+
+def laid(source: PIL.Image.Image, move: Floats, size: tuple[int, int]) -> PIL.Image.Image:
+    """A picture where a homography puts it on a clear one of this size."""
+    back = np.linalg.inv(move)
+    factors = (back / back[2, 2]).ravel()[:8].tolist()
+    return source.convert("RGBA").transform(size, PIL.Image.Transform.PERSPECTIVE, factors)
+
+
+def joined(pieces: Sequence[Any]) -> Any:
+    """One shape, without the hairlines between the pieces that several images have of it."""
+    if len(pieces) == 1:
+        return pieces[0]
+    grown = shapely.buffer(np.array(pieces, object), 1, join_style="mitre")
+    return shapely.union_all(grown).buffer(-1, join_style="mitre")

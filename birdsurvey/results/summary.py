@@ -8,6 +8,7 @@ from birdsurvey.results.estimates import SAMPLING_ERROR, is_in_full
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.record import GroupTotal, Record
 from birdsurvey.results.survey import Survey
+from birdsurvey.results.words import of_target
 from birdsurvey.terminal import printable
 
 _MOST_LINES = 12
@@ -76,7 +77,7 @@ def _totals(record: Record) -> list[str]:
         ]
     if not record.images.counted:
         return ["No image shows anything that can be counted."]
-    total = _best(record.total, record.estimate, f" {record.target}")
+    total = _best(record.total, record.estimate, record.target)
     return [total, *_some(groups, "survey.json")]
 
 
@@ -93,11 +94,12 @@ def _group(group: GroupTotal) -> str:
 def _best(count: int, checked: Any, of: str = "") -> str:
     """The checked total leads where there is one."""
     if not checked or checked["estimate"] is None:
-        return f"{count:,}{of}"
+        return of_target(count, of).strip()
+    total = of_target(checked["estimate"], of).strip()
     if is_in_full(checked):
-        return f"{checked['estimate']:,.0f}{of}, counted in full"
+        return f"{total}, counted in full"
     interval = "{low:,.0f} to {high:,.0f}".format_map(checked)
-    return f"{checked['estimate']:,.0f}{of}, checked ({interval}); {count:,} dots"
+    return f"{total}, checked ({interval}); {count:,} dots"
 
 
 def _areas(survey: Survey) -> list[str]:

@@ -10,6 +10,7 @@ from birdsurvey.results.record import RECORD, GroupTotal, Record
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
     from pandas import DataFrame
+    from PIL.Image import Image
 
 
 class Survey:
@@ -76,6 +77,12 @@ class Survey:
     def totals(self) -> "DataFrame | None":
         """Every total in one long table. None in a result of birdsurvey 0.1."""
         return self._plain("totals")
+
+    def plot(self, image: str | None = None, longest_px: int | None = 2000) -> "Image":
+        """An image or a group, by default the fullest, with its dots and total. See `export`."""
+        from birdsurvey.results.exports.picture import survey_picture
+
+        return survey_picture(self, image, longest_px)[0]
 
     def _plain(self, name: str) -> "DataFrame | None":
         from birdsurvey.results.geoparquet import read_table

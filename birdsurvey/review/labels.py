@@ -15,11 +15,11 @@ from birdsurvey.imagery import Image
 from birdsurvey.results.corrections import read_corrections
 from birdsurvey.results.ground import read_ground
 from birdsurvey.results.record import RECORD
+from birdsurvey.results.sources import Sources
 from birdsurvey.results.survey import open_survey
 from birdsurvey.review.answers import note_trained_on, read_answers, write_answers
 from birdsurvey.review.marks import Marks
 from birdsurvey.review.publish import holding
-from birdsurvey.review.sources import Sources
 from birdsurvey.storage.claim import BusyError
 
 

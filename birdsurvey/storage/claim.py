@@ -115,7 +115,7 @@ class Claim:
     def _busy(self, owner: str) -> BusyError:
         return BusyError(
             f"{storage.parent(self._folder)}: this result is being written by {owner}. "
-            "Wait for it to end, or choose another --out."
+            "Wait for it to end, or stop it."
         )
 
 

@@ -8,7 +8,7 @@ from birdsurvey.geometry import Window
 from birdsurvey.imagery import Reader
 from birdsurvey.results.ground import Ground
 from birdsurvey.results.pictures import jpeg, read_shown
-from birdsurvey.review.sources import Sources
+from birdsurvey.results.sources import Sources
 
 _KEPT = 256
 _IN_ONE_PASS = 128

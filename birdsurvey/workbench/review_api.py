@@ -14,12 +14,12 @@ from birdsurvey.geometry import Window
 from birdsurvey.results.areas import area_names
 from birdsurvey.results.estimates import SAMPLING_ERROR
 from birdsurvey.results.geoparquet import read_table
+from birdsurvey.results.sources import Sources
 from birdsurvey.results.survey import Survey, open_survey
 from birdsurvey.review.current import marks_digest
 from birdsurvey.review.publish import holding, publish
 from birdsurvey.review.scopes import SURVEY, Name
 from birdsurvey.review.session import Review
-from birdsurvey.review.sources import Sources
 from birdsurvey.statistics.estimator import LEAST_PLOTS
 from birdsurvey.storage.claim import Claim
 from birdsurvey.workbench.pictures import Pictures, surroundings

@@ -87,7 +87,7 @@ def adds_up(result):
         assert totals.query("scope == 'outside any area'")["count"].sum() == outside.sum()
     page = storage.read(f"{survey.path}/report.html").decode()
     if "the model's birds alone" not in page and len(images) <= 6:
-        shown = re.findall(r": ([\d,]+) counted\.", page)
+        shown = re.findall(r"</b>[^<:]*: ([\d,]+) dots?\.", page)
         assert sum(int(each.replace(",", "")) for each in shown) == survey.total
     assert json.loads(storage.read(f"{survey.path}/survey.json"))["total"] == survey.total
     return survey

@@ -170,7 +170,7 @@ def test_ground_counted_whole_is_a_known_count_until_it_is_taken_back(out, model
     assert {*row[["count", "estimate", "low", "high"]]} == {len(truth)}
     assert (row["counted_in_full"], survey.record.estimate) == (True, None)
     assert f"left: {len(truth)}, counted in full" in summary(survey)
-    assert f"{len(truth)} (counted in full)" in (out / "report.html").read_text()
+    assert f"{len(truth)}<small> (counted in full)" in (out / "report.html").read_text()
     everywhere = np.array(model[5:] + NEW)
     assert check(opened(out), everywhere).record.estimate["low"] == len(everywhere)
     (out / "plots.parquet").unlink()

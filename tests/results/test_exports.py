@@ -8,6 +8,7 @@ from contextlib import closing
 
 import geopandas
 import numpy as np
+import openpyxl
 import pyproj
 import pytest
 import rasterio
@@ -19,6 +20,7 @@ from PIL import Image as Pillow
 from birdsurvey import storage
 from birdsurvey.cli import main
 from birdsurvey.errors import UsageError
+from birdsurvey.results.exports import workbook
 from birdsurvey.results.exports.options import Options
 from birdsurvey.results.exports.write import export
 from tests.doubles import dotted
@@ -102,6 +104,44 @@ def test_what_looks_like_a_formula_stays_text_and_numbers_stay_numbers(survey, t
     assert "hidden from the camera" in first["interval"]
 
 
+def test_a_workbook_has_a_sheet_for_each_table_and_no_formula(survey, tmp_path, monkeypatch):
+    monkeypatch.setattr(workbook, "MOST_ROWS", 2000)
+    book = openpyxl.load_workbook(exported(survey, tmp_path / "all.xlsx"))
+    tables = ["groups", "areas", "totals", "birds", "birds 2", "plots", "images", "cells"]
+    assert book.sheetnames == [*tables, "methods"]
+
+    def rows(name):
+        heads, *rest = book[name].values
+        return [dict(zip(heads, row, strict=True)) for row in rest]
+
+    birds = rows("birds") + rows("birds 2")
+    assert [row["longitude"] for row in birds] == pytest.approx(list(survey.birds.geometry.x))
+    assert (rows("areas")[0]["name"], rows("areas")[0]["count"]) == (
+        FORMULA,
+        survey.areas["count"][0],
+    )
+    assert not [cell for sheet in book for row in sheet for cell in row if cell.data_type == "f"]
+    plot = rows("plots")[0]
+    assert plot["checked_at"].date() == survey.plots["checked_at"][0].date()
+    assert "checked 75 small plots" in book["methods"]["A1"].value
+
+
+def test_kml_has_each_bird_and_each_named_area(survey, tmp_path):
+    path = exported(survey, tmp_path / "all.kml")
+    birds, areas = (geopandas.read_file(path, layer=name) for name in ("birds", "areas"))
+    assert birds.get_coordinates().to_numpy() == pytest.approx(
+        survey.birds.get_coordinates().to_numpy(), abs=1e-8, rel=0
+    )
+    assert areas["Name"][0].startswith(f"{FORMULA}: {survey.areas['estimate'][0]:,.0f} (")
+    assert shapely.area(areas.geometry[0] ^ survey.areas.geometry[0]) < 1e-10
+
+
+def test_kml_needs_a_place(tmp_path):
+    dotted(tmp_path / "in/a.tif")
+    with pytest.raises(UsageError, match="no place on Earth"):
+        exported(recount(tmp_path), tmp_path / "a.kml")
+
+
 def test_geojson_is_in_longitude_and_latitude(survey, tmp_path):
     features = json.loads(exported(survey, tmp_path / "birds.geojson").read_text())["features"]
     places = [feature["geometry"]["coordinates"] for feature in features]
@@ -183,12 +223,14 @@ def test_no_birds_and_no_place_can_be_exported_here_and_on_s3(folder, suffix):
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("a.xlsx", {}, "end the name in one of"),
+        ("a.shp", {}, "end the name in one of"),
         ("a.zip", {}, "needs the species"),
         ("a.zip", {"species": "Aves", "date": "01/02/2024"}, "year first"),
         ("a.zip", {"species": "Aves", "location": "95,1"}, "latitude and the longitude"),
         ("a.csv", {"table": "series"}, "this result has only groups, areas"),
         ("a.gpkg", {"round_degrees": 1}, "does not apply"),
+        ("a.kml", {"table": "cells"}, "can hold birds, areas"),
+        ("a.png", {"image": "other.tif"}, "no such image or group"),
     ],
 )
 def test_a_wrong_request_writes_nothing(survey, tmp_path, name, options, message):

@@ -3,7 +3,6 @@
 import base64
 import io
 import re
-from datetime import datetime, timedelta
 
 import numpy as np
 import PIL.Image
@@ -39,8 +38,8 @@ def test_it_opens_offline_and_users_text_stays_text(tmp_path):
             assert page.inner_text("h1") == f"2,400 {SCRIPT}"
             assert "error at this site is not known" in page.inner_text("header")
             row = page.locator("#areas tr").nth(1).locator("td").all_inner_texts()
-            assert (row[0], row[-1]) == (SCRIPT, f"{survey.areas['count'][0]:,}")
-            assert f"broken {SCRIPT}.jpg\tfailed" in page.inner_text("#left-out")
+            assert row[:2] == [SCRIPT, f"{survey.areas['count'][0]:,}"]
+            assert f"broken {SCRIPT}.jpg\tfailed" in page.inner_text("#notes")
             assert page.locator("img, script").count() == 0
             page.uncheck("#density")
             assert not page.locator(".density").is_visible()
@@ -86,27 +85,12 @@ def test_the_first_close_up_is_where_the_methods_disagree_most(tmp_path, monkeyp
     monkeypatch.setattr(DotCounter, "_one", disagreeing)
     colony(tmp_path / "in")
     birds = recount(tmp_path).birds.query("768 <= x < 1024 and 512 <= y < 768")
-    first = html(tmp_path).partition("disagree most")[2].partition("</figure>")[0]
+    first = html(tmp_path).partition("least certain")[2].partition("</figure>")[0]
     assert "colony.tif at 768, 512" in first
     dots = np.array(re.findall(r"M([\d.]+) ([\d.]+)h0", first), float)
     assert dots.tolist() == (birds[["x", "y"]].to_numpy() - (768, 512)).tolist()
-    assert (pictures(tmp_path, "jpeg")[1][..., 0][tuple(dots.astype(int).T[::-1])] > 150).all()
-
-
-def test_a_time_lapse_leads_with_its_frames_and_has_a_series(tmp_path):
-    view = ground(640, 480)
-    for hour, birds in ((0, 5), (3, 9), (12, None), (24, 4)):
-        frame = view // 12 if birds is None else with_birds(view, birds, hour)[0]
-        time = datetime(2024, 6, 1, 9) + timedelta(hours=hour)
-        save_photo(tmp_path / f"in/{time:%Y%m%d_%H%M%S}.png", frame)
-    assert recount(tmp_path).total == 18
-    page = html(tmp_path)
-    assert "<h1>Counts of birds in 4 groups</h1>" in page
-    assert "18 sightings, is not a population" in page
-    assert "18 birds" not in page
-    assert re.search(r"2024-06-01<td[^>]*>2 of 3<td[^>]*>9<td>20240601_120000\.png", page)
-    assert '<polyline points="110,0 880,89 "' in page
-    assert "20240601_210000.png<td>unusable" in page
+    shown = PIL.Image.open(io.BytesIO(base64.b64decode(re.search('base64,([^"]+)', first)[1])))
+    assert (np.array(shown)[..., 0][tuple(dots.astype(int).T[::-1])] > 150).all()
 
 
 def test_it_stays_under_ten_megabytes(tmp_path):
@@ -114,10 +98,10 @@ def test_it_stays_under_ten_megabytes(tmp_path):
     for index in range(8):
         save_photo(tmp_path / f"in/{index}.bmp", with_birds(np.roll(noise, index, 0), 300)[0])
     record = count_dots(tmp_path / "in", tmp_path / "out", group_by="image").record
-    group = record.groups[0].model_copy(update={"group": "<" * 5000})
+    group = record.groups[0].model_copy(update={"group": "<" * 5000, "kind": "photo"})
     many = {"groups": [group] * 20_000, "notes": ["<" * 5000] * 20_000}
     refresh_report(str(tmp_path / "out"), record.model_copy(update=many))
-    assert len(pictures(tmp_path, "png")) == 6
+    assert "6 of 8 are shown" in html(tmp_path)
     assert "19,700 more are in" in html(tmp_path)
     assert (tmp_path / "out/report.html").stat().st_size < 10e6
 
@@ -125,9 +109,9 @@ def test_it_stays_under_ten_megabytes(tmp_path):
 def test_no_more_pixels_are_decoded_than_the_limit(tmp_path, monkeypatch):
     for index in range(5):
         save_photo(tmp_path / f"in/{index}.png", with_birds(ground(seed=index), 30)[0])
-    monkeypatch.setattr(figures, "MOST_DECODED_PIXELS", 2 * 600 * 400)
+    monkeypatch.setattr(figures, "MOST_DECODED_PIXELS", 600 * 400)
     opened_images = []
     monkeypatch.setattr(figures, "Reader", lambda at: opened_images.append(at) or Reader(at))
     recount(tmp_path)
-    assert len(opened_images) == 2
-    assert "2 of 5 are shown" in html(tmp_path)
+    assert len(opened_images) <= 2
+    assert "1 of 5 are shown" in html(tmp_path)

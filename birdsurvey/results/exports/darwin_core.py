@@ -11,7 +11,6 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 import pyarrow as pa
 import pyproj
@@ -21,9 +20,10 @@ from birdsurvey.errors import UsageError
 from birdsurvey.results.aliases import first_names
 from birdsurvey.results.estimates import SAMPLING_ERROR, in_words, is_in_full
 from birdsurvey.results.exports.layers import outlines
+from birdsurvey.results.exports.markup import on_one_line, templates
 from birdsurvey.results.exports.options import Options
 from birdsurvey.results.exports.tabular import as_text
-from birdsurvey.results.methods import methods
+from birdsurvey.results.methods import methods_of
 from birdsurvey.results.record import GroupTotal
 from birdsurvey.results.survey import Survey
 
@@ -62,7 +62,6 @@ def write_archive(path: Path, survey: Survey, options: Options) -> list[str]:
         raise UsageError(f"{survey.path}: no image was counted, so there is nothing to publish.")
 
     tables = {"Event": _table(events), "Occurrence": _table(occurrences)}
-    described = survey.images.astype(object).where(survey.images.notna(), None).to_dict("records")
     facts = {
         "tables": tables,
         "id": uuid.uuid5(uuid.NAMESPACE_OID, "".join(event["eventID"] for event in events)),
@@ -70,17 +69,14 @@ def write_archive(path: Path, survey: Survey, options: Options) -> list[str]:
         "creator": options.creator,
         "license": options.license and (options.license, _LICENSES[options.license]),
         "date": survey.record.finished_at.date(),
-        "methods": methods(survey.record, described),
+        "methods": methods_of(survey),
     }
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, finalize=_on_one_line
-    )
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name in ("meta.xml", "eml.xml"):
-            archive.writestr(name, templates.get_template(name).render(facts))
+            archive.writestr(name, templates().get_template(name).render(facts))
         for name, table in tables.items():
             rows = [table.column_names, *(row.values() for row in table.to_pylist())]
-            lines = ("\t".join(map(_on_one_line, row)) + "\n" for row in rows)
+            lines = ("\t".join(map(on_one_line, row)) + "\n" for row in rows)
             archive.writestr(f"{name.lower()}.txt", "".join(lines))
     return [f"The counts are published as {unit}. --unit changes that.", *_notes(events, options)]
 
@@ -185,11 +181,6 @@ def _table(rows: list[Row]) -> pa.Table:
     terms = dict.fromkeys(term for row in rows for term in row)
     columns = {term: pa.array([row.get(term) for row in rows]) for term in terms}
     return pa.table({t: as_text(c) if c.type == pa.string() else c for t, c in columns.items()})
-
-
-def _on_one_line(value: object) -> str:
-    """Without tabs and line ends, which would split a row, or other codes that XML forbids."""
-    return "" if value is None else "".join(c if c.isprintable() else " " for c in str(value))
 
 
 def _notes(events: list[Row], options: Options) -> list[str]:

@@ -5,14 +5,21 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from birdsurvey.settings import Parsed, option
+from birdsurvey.settings import File, Parsed, option
 
 Table = Literal["birds", "groups", "areas", "totals", "series", "plots", "images", "cells"]
 
 
 class Options(Parsed):
-    table: Table | None = option(None, "For .csv and .geojson. Default: birds.", "NAME")
+    table: Table | None = option(None, "One table alone. Default: birds, or all that fit.", "NAME")
     overwrite: bool = option(False, "Replace a file that is at FILE.")
+    image: str | None = option(
+        None, "Pictures: the image or the group to draw. Default: the fullest.", "NAME"
+    )
+    longest_px: int | None = option(
+        None, "Pictures: shrink to this length. Default: full size.", "PX", ge=100
+    )
+    images: File = option(None, "Pictures: where the images are, if they have moved.", "FOLDER")
     species: str | None = option(
         None, "Darwin Core: the scientific name, such as 'Larus fuscus'.", "NAME", pattern=r"\S"
     )

@@ -42,13 +42,18 @@ def _as_multipolygons(table: pa.Table) -> pa.Table:
     return table.set_column(table.column_names.index("geometry"), "geometry", wkb)
 
 
-def write_csv(path: Path, table: pa.Table) -> None:
+def without_geometry(table: pa.Table) -> pa.Table:
     """In place of its geometry, each row gets a point that lies on it."""
     if "geometry" in table.column_names:
         points = shapely.point_on_surface(shapely.from_wkb(table["geometry"].to_numpy()))
         table = table.drop_columns("geometry")
         for name, axis in (("longitude", shapely.get_x), ("latitude", shapely.get_y)):
             table = with_column(table, name, pa.array(axis(points), from_pandas=True))
+    return table
+
+
+def write_csv(path: Path, table: pa.Table) -> None:
+    table = without_geometry(table)
     columns = [as_text(column) if _is_text(column.type) else column for column in table.columns]
     header = as_text(pa.array(table.column_names)).to_pylist()
     pyarrow.csv.write_csv(pa.Table.from_arrays(columns, header), path)
