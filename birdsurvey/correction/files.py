@@ -15,7 +15,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
-from birdsurvey.imagery.areas.polygons import read_shapes
+from birdsurvey.imagery.areas.gis_files import read_shapes
 from birdsurvey.labels import tables
 from birdsurvey.labels.files import GIS, read_marks
 from birdsurvey.labels.marks import ImageIndex, text_of

@@ -26,14 +26,14 @@ _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, SyntaxError, y
 _Place = tuple[str, float, float]
 
 
-def read_marks(path: str, album: ImageIndex, files: list[str]) -> list[Mark]:
+def read_marks(path: str, imagery: ImageIndex, files: list[str]) -> list[Mark]:
     """The marks of a label file, or of a folder. `files` are those beside it, or in it."""
-    sources = [path] if storage.stat(path) else _label_files(album, files)
+    sources = [path] if storage.stat(path) else _label_files(imagery, files)
     suffix, read, found, strangers = suffix_of(sources[0]), None, {}, []
     for source in sources:
         try:
             read = read or _reader(suffix, files)
-            found[source] = list(read(source, album))
+            found[source] = list(read(source, imagery))
         except NoLabelsError as error:
             strangers.append(error)
         except _MALFORMED as e:
@@ -98,18 +98,18 @@ def _without_repeats(marks: list[Mark], places: int) -> list[Mark]:
     return list({(mark.label, mark.x, mark.y): mark for mark in marks}.values())
 
 
-def _label_files(album: ImageIndex, files: list[str]) -> list[str]:
+def _label_files(imagery: ImageIndex, files: list[str]) -> list[str]:
     for file in files:
-        if file.lower() == storage.join(album.folder, "labels.csv").lower():
+        if file.lower() == storage.join(imagery.folder, "labels.csv").lower():
             return [file]
-    stems = {_stem(file.name) for file in album.files}
+    stems = {_stem(file.name) for file in imagery.files}
     kinds = defaultdict(list)
     for file in files:
         if suffix_of(file) in FORMATS and _may_hold_labels(file, _stem(file) in stems):
             kinds[FORMATS[suffix_of(file)]].append(file)
     if not kinds:
         raise UsageError(
-            f"{album.folder}: it holds no labels. Add a labels.csv of image,x,y, or labels from "
+            f"{imagery.folder}: it holds no labels. Add a labels.csv of image,x,y, or labels from "
             "DotDotGoose, ImageJ, COCO, YOLO, Pascal VOC, CVAT, labelme, Label Studio or a GIS."
         )
     (kind, sources), *others = kinds.items()
@@ -118,7 +118,7 @@ def _label_files(album: ImageIndex, files: list[str]) -> list[str]:
             storage.name(f) for f in ([found[0] for found in kinds.values()] if others else sources)
         ]
         raise UsageError(
-            f"{album.folder}: the labels could be in {' or '.join(names[:4])}. "
+            f"{imagery.folder}: the labels could be in {' or '.join(names[:4])}. "
             "Give the path of the label file instead of the folder."
         )
     return sources

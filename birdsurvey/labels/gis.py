@@ -9,14 +9,14 @@ from scipy.spatial import KDTree
 from birdsurvey.errors import UsageError
 from birdsurvey.geometry import Floats
 from birdsurvey.imagery import Image, Polygons
-from birdsurvey.imagery.areas.polygons import read_shapes
+from birdsurvey.imagery.areas.gis_files import read_shapes
 from birdsurvey.imagery.place import Geometry
 from birdsurvey.labels.marks import ImageIndex, Mark
 from birdsurvey.labels.tables import SPELLINGS
 from birdsurvey.models.fuzzy import AVERAGE_PX
 
 
-def read_points(path: str, album: ImageIndex) -> Iterator[Mark]:
+def read_points(path: str, imagery: ImageIndex) -> Iterator[Mark]:
     """A mark in every georeferenced image that shows each point."""
     table = read_shapes(path, points=True)
     column = next((c for c in table if SPELLINGS.get(str(c).lower()) == "label"), None)
@@ -26,7 +26,7 @@ def read_points(path: str, album: ImageIndex) -> Iterator[Mark]:
     on_photos = table[table.geometry.isna() & table["x"].notna()] if is_export else table[:0]
     for row in on_photos.itertuples():
         where = f"{path}, row {row.Index + 1}"
-        yield Mark(where, album.find(row.image, where), row.x, row.y, row.size_px, row.label)
+        yield Mark(where, imagery.find(row.image, where), row.x, row.y, row.size_px, row.label)
     table = table[table.geom_type.isin(["Point", "MultiPoint"])].explode()
     if table.empty and len(on_photos):
         return
@@ -39,11 +39,11 @@ def read_points(path: str, album: ImageIndex) -> Iterator[Mark]:
     sizes = table["size_px"].to_numpy(float) if is_export else np.full(len(table), np.nan)
     wheres = [f"{path}, row {index + 1}" for index in table.index]
     names = table["image"].fillna("") if is_export else ()
-    found = {name: name and album.find(name, path).name for name in set(names)}
+    found = {name: name and imagery.find(name, path).name for name in set(names)}
     homes = [found[name] for name in names]
     placed = np.zeros(len(table), bool)
-    for file in album.files:
-        if (image := album.image(file.name)).place:
+    for file in imagery.files:
+        if (image := imagery.image(file.name)).place:
             x, y = image.place.to_pixels(points.x, points.y)
             inside = (x >= 0) & (x <= image.width) & (y >= 0) & (y <= image.height)
             if is_export:  # A bird of one visit is not on the same ground in another.
@@ -54,7 +54,7 @@ def read_points(path: str, album: ImageIndex) -> Iterator[Mark]:
     if not placed.all():
         raise UsageError(
             f"{wheres[placed.argmin()]}: this point lies on no georeferenced image in "
-            f"{album.folder}. Add its mosaic, or remove the point. For a drone flight, give the "
+            f"{imagery.folder}. Add its mosaic, or remove the point. For a drone flight, give the "
             "reviewed result instead."
         )
 

@@ -1,5 +1,6 @@
 """What every label format is read into, and the images that its names refer to."""
 
+import logging
 import math
 import posixpath
 import re
@@ -24,6 +25,8 @@ MAX_BYTES = 1 << 30
 MASKS = "masks/"
 OWN_FOLDERS = ("labels", "annotations", "labeltxt")
 """Tools keep label files in these, beside a folder of images."""
+
+log = logging.getLogger(__name__)
 
 
 class NoLabelsError(UsageError):
@@ -151,6 +154,15 @@ def text_of(path: str) -> str:
         return bytes_of(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise UsageError(f"{path}: this is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def say_left_out(path: str, images: int, why: str) -> None:
+    if images:
+        log.warning(
+            "%s: %d of its images %s, and are left out. If they have no birds, list their names "
+            "in a CSV of image,x,y, and give that too.",
+            *(path, images, why),
+        )
 
 
 def plain(name: str) -> str:

@@ -60,24 +60,26 @@ def read_sets(data: Sequence[storage.PathLike], classes: Sequence[str] = ()) -> 
     )
     chosen = _chosen({k: n for k, n in labels.items() if k or blanks}, classes, paths)
     return [
-        LabelSet(storage.name(album.folder), _images(album, marks, ground, chosen if has else None))
-        for (album, marks, ground), has in zip(found, named, strict=True)
+        LabelSet(
+            storage.name(imagery.folder), _images(imagery, marks, ground, chosen if has else None)
+        )
+        for (imagery, marks, ground), has in zip(found, named, strict=True)
     ]
 
 
 def _marks(path: str) -> tuple[ImageIndex, list[Mark], Polygons | None]:
     folder = storage.parent(path) if storage.stat(path) else path
     try:
-        album = ImageIndex(folder)
+        imagery = ImageIndex(folder)
     except UsageError:
         if storage.name(folder).lower() not in OWN_FOLDERS:
             raise
-        album = ImageIndex(storage.parent(folder))
-    files = sorted(entry.path for entry in storage.list_files(album.folder))
+        imagery = ImageIndex(storage.parent(folder))
+    files = sorted(entry.path for entry in storage.list_files(imagery.folder))
     files = [file for file in files if not storage.name(file).startswith(".")]
-    grounds = [f for f in files if f in (storage.join(album.folder, GROUND + end) for end in GIS)]
-    marks = read_marks(path, album, [f for f in files if f not in grounds])
-    return album, marks, read_polygons(grounds[0]) if grounds else None
+    grounds = [f for f in files if f in (storage.join(imagery.folder, GROUND + end) for end in GIS)]
+    marks = read_marks(path, imagery, [f for f in files if f not in grounds])
+    return imagery, marks, read_polygons(grounds[0]) if grounds else None
 
 
 def _chosen(labels: dict[str, int], classes: Sequence[str], paths: list[str]) -> set[str] | None:
@@ -100,12 +102,12 @@ def _chosen(labels: dict[str, int], classes: Sequence[str], paths: list[str]) ->
 
 
 def _images(
-    album: ImageIndex, marks: list[Mark], polygons: Polygons | None, chosen: set[str] | None
+    imagery: ImageIndex, marks: list[Mark], polygons: Polygons | None, chosen: set[str] | None
 ) -> list[Labelled]:
     by_image = defaultdict(list)
     for mark in marks:
         by_image[mark.image.name].append(mark)
-    images = album.images([by_image[name][0].image for name in sorted(by_image)])
+    images = imagery.images([by_image[name][0].image for name in sorted(by_image)])
     labelled, guessed = [], []
     for image in images:
         points = [_checked(mark, image) for mark in by_image[image.name] if not np.isnan(mark.x)]
@@ -119,7 +121,7 @@ def _images(
         if ground is None or ground.area:
             others = _rows([m for m in points if chosen and plain(m.label) not in chosen])[:, :2]
             labelled.append(
-                _squared(Labelled(image, birds, ground, album.mask(image.file), others))
+                _squared(Labelled(image, birds, ground, imagery.mask(image.file), others))
             )
             shapely.prepare(labelled[-1].ground)
     if guessed:
@@ -130,7 +132,7 @@ def _images(
             *(guessed[0], GROUND, GROUND),
         )
     if not labelled:
-        raise UsageError(f"{album.folder}: its {GROUND} polygons cover no labelled image.")
+        raise UsageError(f"{imagery.folder}: its {GROUND} polygons cover no labelled image.")
     return labelled
 
 

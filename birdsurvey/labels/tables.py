@@ -47,7 +47,7 @@ _MAY_BE_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
 Row = tuple[str, dict[str, str]]
 
 
-def read_csv(path: str, album: ImageIndex) -> Iterator[Mark]:
+def read_csv(path: str, imagery: ImageIndex) -> Iterator[Mark]:
     """A mark for each row. A row with only a name is an image with no birds."""
     try:
         delimiter, rows = read_rows(path)
@@ -59,7 +59,7 @@ def read_csv(path: str, album: ImageIndex) -> Iterator[Mark]:
     for where, row in rows:
         if not row["image"]:
             raise UsageError(f"{where}: the image's name is missing. Fill it in on every row.")
-        file = album.find(row["image"], where)
+        file = imagery.find(row["image"], where)
         values = [number(where, name, row[name]) for name in names]
         # DeepForest writes an image with no birds as a box of zeros.
         if all(map(math.isnan, values)) or values == [0] * 4:
@@ -77,7 +77,7 @@ def read_csv(path: str, album: ImageIndex) -> Iterator[Mark]:
     # A mark may lie a little over the edge.
     in_fractions = bool(places.size and np.abs(places - 0.5).max() < 0.55 and (places % 1).any())
     for name, own in by_image.items():
-        yield from _on_image(path, album, name, own, in_fractions, len(names) == 2)
+        yield from _on_image(path, imagery, name, own, in_fractions, len(names) == 2)
 
 
 def _mark(
@@ -94,7 +94,7 @@ def _mark(
 
 def _on_image(
     path: str,
-    album: ImageIndex,
+    imagery: ImageIndex,
     name: str,
     rows: list[tuple[Mark, float, float]],
     in_fractions: bool,
@@ -104,7 +104,7 @@ def _on_image(
     marks, sizes = [row[0] for row in rows], {row[1:] for row in rows}
     if sizes == {(0, 0)} and not in_fractions:
         return marks
-    image, (width, height) = album.image(name), max(sizes)
+    image, (width, height) = imagery.image(name), max(sizes)
     holds_all = all(mark.x <= width and mark.y <= height for mark in marks)
     is_of_image = len(sizes) == 1 and holds_all and width > max(1, image.width / 8)
     if points and width and not is_of_image:

@@ -37,9 +37,9 @@ class Yolo:
         listed = next((text_of(at) for at in paths if storage.name(at) in NAME_LISTS), "")
         return cls(dict(enumerate(name.strip() for name in listed.splitlines())))
 
-    def read(self, path: str, album: ImageIndex) -> Iterator[Mark]:
-        file = album.beside(path)
-        image = album.image(file.name)
+    def read(self, path: str, imagery: ImageIndex) -> Iterator[Mark]:
+        file = imagery.beside(path)
+        image = imagery.image(file.name)
         yield Mark(path, file)
         for index, line in enumerate(text_of(path).splitlines(), 1):
             where, words = f"{path}, row {index}", line.split()

@@ -17,22 +17,22 @@ from birdsurvey.labels.marks import ImageIndex, Mark, NoLabelsError, bytes_of
 ROOTS = re.compile(rb"<(annotations?|CellCounter_Marker_File)[\s>/]")
 
 
-def read_xml(path: str, album: ImageIndex) -> Iterator[Mark]:
+def read_xml(path: str, imagery: ImageIndex) -> Iterator[Mark]:
     root = ElementTree.fromstring(bytes_of(path))
     if root.tag == "CellCounter_Marker_File":
-        return _cell_counter(path, root, album)
+        return _cell_counter(path, root, imagery)
     if root.tag == "annotations" and root.find("image") is not None:
-        return _cvat(path, root, album)
+        return _cvat(path, root, imagery)
     if root.tag == "annotation":
-        return _voc(path, root, album)
+        return _voc(path, root, imagery)
     raise NoLabelsError(
         f"{path}: it is not the XML of Pascal VOC, CVAT for images or ImageJ's Cell Counter. "
         "Export it as one of those."
     )
 
 
-def _voc(path: str, root: Any, album: ImageIndex) -> Iterator[Mark]:
-    file, marks = album.beside(path, root.findtext("filename")), []
+def _voc(path: str, root: Any, imagery: ImageIndex) -> Iterator[Mark]:
+    file, marks = imagery.beside(path, root.findtext("filename")), []
     for index, each in enumerate(root.findall("object"), 1):
         where, label = f"{path}, object {index}", each.findtext("name", "").strip()
         if (turned := each.find("robndbox")) is not None:
@@ -51,17 +51,17 @@ def _voc(path: str, root: Any, album: ImageIndex) -> Iterator[Mark]:
             marks.append(Mark.of_outline(where, file, np.transpose(axes), label))
     yield Mark(path, file)
     size = root.findtext("size/width", "").strip(), root.findtext("size/height", "").strip()
-    yield from fitted(marks, album.image(file.name), *size, path)
+    yield from fitted(marks, imagery.image(file.name), *size, path)
 
 
-def _cvat(path: str, root: Any, album: ImageIndex) -> Iterator[Mark]:
+def _cvat(path: str, root: Any, imagery: ImageIndex) -> Iterator[Mark]:
     for each in root.findall("image"):
         where = f"{path}, {each.get('name')}"
-        file = album.find(each.get("name"), where)
+        file = imagery.find(each.get("name"), where)
         marks = [mark for shape in each for mark in _cvat_marks(where, file, shape)]
         yield Mark(where, file)
         yield from fitted(
-            marks, album.image(file.name), each.get("width"), each.get("height"), where
+            marks, imagery.image(file.name), each.get("width"), each.get("height"), where
         )
 
 
@@ -89,11 +89,11 @@ def _cvat_marks(where: str, file: ImageFile, shape: Any) -> list[Mark]:
     return [Mark.of_outline(where, file, points, label)]
 
 
-def _cell_counter(path: str, root: Any, album: ImageIndex) -> Iterator[Mark]:
+def _cell_counter(path: str, root: Any, imagery: ImageIndex) -> Iterator[Mark]:
     """ImageJ counts whole pixels, and shows a photo as it is stored, whatever its EXIF says."""
     stem = storage.name(path).removeprefix("CellCounter_").rpartition(".")[0]
     named = (root.findtext(".//Image_Filename") or stem).removeprefix("Counter Window - ")
-    file = album.first_of([named, stem], path)
+    file = imagery.first_of([named, stem], path)
     yield Mark(path, file)
     for kind in root.iter("Marker_Type"):
         label = (kind.findtext("Name") or f"Type {kind.findtext('Type')}").strip()
@@ -104,4 +104,4 @@ def _cell_counter(path: str, root: Any, album: ImageIndex) -> Iterator[Mark]:
             Mark(f"{path}, {label} {n}", file, x, y, label=label)
             for n, (x, y) in enumerate(places, 1)
         )
-        yield from moved(marks, stored_to_upright(album.image(file.name)))
+        yield from moved(marks, stored_to_upright(imagery.image(file.name)))

@@ -6,12 +6,11 @@ import sys
 
 from birdsurvey import storage
 from birdsurvey.errors import BirdsurveyError, ClusterError, ImageError, UsageError
-from birdsurvey.imagery.io.formats import ARCHIVE_SUFFIXES
+from birdsurvey.imagery.io.formats import ARCHIVE_SUFFIXES, suffix_of
 from birdsurvey.models.file import ModelFile
 from birdsurvey.results.record import Record
 from birdsurvey.results.summary import summary
 from birdsurvey.results.survey import Survey
-from birdsurvey.service import names
 from birdsurvey.service.instructions import options_for
 from birdsurvey.service.ledger import JobOutcome, Ticket
 from birdsurvey.settings import Settings
@@ -54,7 +53,7 @@ def _count(ticket: Ticket) -> Survey:
     except UsageError as error:
         raise ClusterError(str(error)) from error
     drop = ticket.drop
-    if names.suffix(drop) in ARCHIVE_SUFFIXES and storage.stat(drop):
+    if suffix_of(drop) in ARCHIVE_SUFFIXES and storage.stat(drop):
         raise UsageError(f"{drop}: archives are not opened. Unpack it, and copy the folder.")
     options = options_for(drop, ticket.shared) | ticket.options | {"confined": True}
     earlier = Record.read(ticket.result)

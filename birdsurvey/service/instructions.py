@@ -10,6 +10,7 @@ import yaml
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
 from birdsurvey.imagery.io.files import hidden
+from birdsurvey.imagery.io.formats import suffix_of
 from birdsurvey.results.record import RECORD
 from birdsurvey.service import names
 from birdsurvey.settings import Counting
@@ -97,7 +98,7 @@ def _text(node: yaml.Node) -> str:
 
 def _polygons(parts: Sequence[Entry]) -> Entry:
     """The file to open, among a Shapefile's parts and what a GIS leaves beside them."""
-    if file := _only([part for part in parts if names.suffix(part.path) in _POLYGON_SUFFIXES]):
+    if file := _only([part for part in parts if suffix_of(part.path) in _POLYGON_SUFFIXES]):
         return file
     raise UsageError(
         f"{parts[0].path}: this is not a whole file of polygons. "

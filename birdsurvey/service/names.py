@@ -2,13 +2,9 @@
 
 import posixpath
 
-from birdsurvey.imagery.io.formats import ARCHIVE_SUFFIXES, PICTURE_SUFFIXES
+from birdsurvey.imagery.io.formats import ARCHIVE_SUFFIXES, PICTURE_SUFFIXES, suffix_of
 
 POLYGON_ROLES = ("areas", "within", "exclude")
-
-
-def suffix(name: str) -> str:
-    return posixpath.splitext(name)[1].lower()
 
 
 def is_marker(name: str) -> bool:
@@ -21,12 +17,14 @@ def role(name: str) -> str | None:
     if name.lower().removesuffix(".txt") in ("survey.yaml", "survey.yml"):
         return "options"
     stem, dot, _ = name.lower().partition(".")
-    return stem if dot and stem in POLYGON_ROLES and suffix(name) not in PICTURE_SUFFIXES else None
+    return (
+        stem if dot and stem in POLYGON_ROLES and suffix_of(name) not in PICTURE_SUFFIXES else None
+    )
 
 
 def is_drop(name: str) -> bool:
     """Whether a file directly in the inbox gets an answer, be it a result or an error."""
-    return role(name) is None and suffix(name) in PICTURE_SUFFIXES | ARCHIVE_SUFFIXES
+    return role(name) is None and suffix_of(name) in PICTURE_SUFFIXES | ARCHIVE_SUFFIXES
 
 
 def stem(name: str) -> str:

@@ -36,7 +36,7 @@ def test_only_images_are_listed_and_raw_files_are_named(folder):
     listing = find_images([folder])
 
     assert [file.name for file in listing.files] == IMAGES
-    assert listing.raw == ["100/DJI_0001.DNG"]
+    assert "100/DJI_0001.DNG: set aside, since it is a camera RAW" in " ".join(listing.notes)
 
 
 def test_names_start_below_the_common_folder_and_no_file_is_listed_twice(folder):

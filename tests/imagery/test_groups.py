@@ -268,6 +268,13 @@ def test_two_photos_that_overlap_among_many_are_not_added_up(tmp_path, other):
     assert arranged(tmp_path).total_kind == "birds"
 
 
+def test_a_search_for_overlaps_that_left_photos_out_says_so(tmp_path):
+    for number in range(50):
+        save_photo(tmp_path / f"{number}.jpg", ground(60, 40, seed=number))
+
+    assert "only 40 of its 50 photos were searched" in arranged(tmp_path).notes[0]
+
+
 def test_the_day_on_which_a_tile_was_saved_gives_way_to_the_date_in_its_name(tmp_path):
     for day, left in ((3, 0), (5, 200)):
         tags = {"TIFFTAG_DATETIME": f"2024:09:0{day} 11:00:00"}

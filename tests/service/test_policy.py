@@ -23,12 +23,14 @@ def test_the_documented_policy_is_enough_and_protects_the_imagery(service, bucke
             patch.setenv("AWS_ACCESS_KEY_ID", keys["AccessKeyId"])
             patch.setenv("AWS_SECRET_ACCESS_KEY", keys["SecretAccessKey"])
             patch.setenv("AWS_SESSION_TOKEN", keys["SessionToken"])
-            service.start()
+            service.start(options={"model": model})
             service.settle()
             with pytest.raises(storage.RefusedError):
                 service.put("f/1.tif")
         return service.survey("f")["total"]
 
+    model = f"{bucket}/models/site.safetensors"
+    storage.write(model, (ROOT / "birdsurvey/models/bundled.safetensors").read_bytes())
     service.put("slow/READY")
     storage.client().create_multipart_upload(Bucket=name, Key="inbox/slow/large.tif")
     for birds in (3, 8):

@@ -1,5 +1,6 @@
 """Mosaics that are saved as one file for each band, as multispectral software saves them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,17 +9,24 @@ from birdsurvey.imagery.image import Image
 from birdsurvey.imagery.io.bands import BAND, RGB, band_in
 from birdsurvey.imagery.io.brightness import Levels
 
+_NO_COLOURS = (
+    "the mosaic's files lack a red, a green or a blue band, and the model needs true colours. "
+    "Count the colour imagery, or give one band's file alone and review that count"
+)
+
 
 def with_bands_joined(images: Sequence[Image]) -> tuple[list[Image], list[Image]]:
     """The images with each mosaic's bands as one, and the other bands' files as unusable."""
     coloured = {_ground(at): at for at in images if at.grid and not _is_grey(at)}
     greys = [at for at in images if _is_grey(at) and _band(at)]
-    joined, others = {}, []
+    joined, others = dict[str, Image](), []
     for (ground, _), files in grouped(greys, lambda at: (_ground(at), _less_band(at))).items():
         bands = {_band(image): image for image in files}
         if len(bands) < max(len(files), 2):
             continue
-        image = coloured.get(ground) or _joined(bands)
+        if not (image := coloured.get(ground) or _joined(bands)):
+            joined |= {at.name: replace(at, unusable=_NO_COLOURS) for at in files}
+            continue
         joined[image.name] = image
         why = f"it is one band of the imagery that is counted as {image.name}"
         others += [
@@ -42,7 +50,9 @@ def _ground(image: Image) -> object:
 
 
 def _band(image: Image) -> str | None:
-    return band_in(image.name) or (image.encoding and image.encoding.band_name) or None
+    band = band_in(image.name) or (image.encoding and image.encoding.band_name) or None
+    # Only a shared georeference shows that B1 and B2 are bands, and not plots.
+    return None if band and not image.grid and re.fullmatch(r"b\d+", band) else band
 
 
 def _less_band(image: Image) -> str:
@@ -50,19 +60,23 @@ def _less_band(image: Image) -> str:
     return BAND.sub("", image.name.lower()) if band_in(image.name) else image.folder
 
 
-def _joined(bands: dict[str | None, Image]) -> Image:
-    files = list(bands.values())
-    nearest = next((bands[at] for at in ("green", "red", "blue") if at in bands), files[0])
-    chosen = [bands.get(colour, nearest) for colour in RGB]
+def _joined(bands: dict[str | None, Image]) -> Image | None:
+    """Bands that have only numbers are taken as those of one file are: the first three."""
+    numbered = {
+        int(n[0]): at for name, at in bands.items() if (n := re.search(r"\d+$", name or ""))
+    }
+    if set(RGB) <= bands.keys():
+        chosen = [bands[colour] for colour in RGB]
+    elif len(numbered) == len(bands) >= len(RGB):
+        chosen = [numbered[number] for number in sorted(numbered)[: len(RGB)]]
+    else:
+        return None
     first = chosen[0].encoding
     assert first
     colours = [image.encoding.colours for image in chosen if image.encoding]
     known = [each.levels for each in colours if each.levels]
-    remark = None
-    if not set(RGB) <= bands.keys():
-        remark = "its bands give no true colours, which the model needs. Review its count"
     if len({each.dtype for each in colours}) > 1 or not known:
-        return replace(nearest, remark=remark)
+        return chosen[1]
     levels = Levels.pooled(known)
     own = first.colours
     own = replace(own, bands=own.bands * 3, nodata=own.nodata * 3, levels=levels)
@@ -70,4 +84,4 @@ def _joined(bands: dict[str | None, Image]) -> Image:
     planes = tuple(image.file for image in (*chosen, chosen[0]))[: len(own.to_read)]
     marks = tuple(each.quantiles for each in known)
     encoding = replace(first, colours=own, band_files=planes, band_marks=hash(marks))
-    return replace(chosen[0], encoding=encoding, remark=remark or chosen[0].remark)
+    return replace(chosen[0], encoding=encoding)

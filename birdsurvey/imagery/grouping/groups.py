@@ -98,7 +98,8 @@ def place(
         distinct, bands = with_bands_joined(distinct)
         distinct, copies = without_copies(distinct, map)
         repeats = bands + copies
-    occasions = [Occasion("photo", [image]) for image in images if image.unusable]
+    occasions = [Occasion("photo", [image]) for image in (*images, *distinct) if image.unusable]
+    distinct = [image for image in distinct if not image.unusable]
     occasions += [
         Occasion("folder", each) for each in grouped(twins, lambda at: at.folder).values()
     ]
@@ -145,8 +146,8 @@ def lay_out(
                 "nothing out. Check its CRS, and that longitude comes before latitude."
             )
     total_kind: Literal["birds", "sightings"] = "sightings" if _may_repeat(result) else "birds"
-    alone = {group.images[0] for group in groups if group.kind == "photo" and len(groups) > 1}
-    return Layout(result, groups, total_kind, notes + notes_on(result, alone, altitude_m))
+    kinds = {group.name: group.kind for group in groups}
+    return Layout(result, groups, total_kind, notes + notes_on(result, kinds, altitude_m))
 
 
 def _occasions(

@@ -1,11 +1,12 @@
 """What the user should know of how their images were arranged, a line each."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from birdsurvey.imagery.grouping.drones import TWIN
-from birdsurvey.imagery.grouping.occasions import grouped
+from birdsurvey.imagery.grouping.occasions import Kind, grouped
+from birdsurvey.imagery.grouping.overlaps import ALWAYS_MATCHED, to_match
 from birdsurvey.imagery.image import Image
 from birdsurvey.imagery.io.files import some
 
@@ -13,10 +14,17 @@ _MOST_NAMED = 5
 
 
 def notes_on(
-    images: Sequence[Image], alone: Collection[str], altitude_m: float | None
+    images: Sequence[Image], kinds: Mapping[str, Kind], altitude_m: float | None
 ) -> list[str]:
-    """`alone` names the photos that are each a group, among other groups."""
-    return [*_left_out(images), *_placing(images, alone, altitude_m), *_cameras(images)]
+    """`kinds` has each group's."""
+    alone = {at.name for at in images if kinds[at.group] == "photo" and len(kinds) > 1}
+    loose = [at for at in images if kinds[at.group] == "folder" and not (at.grid or at.unusable)]
+    return [
+        *_left_out(images),
+        *_placing(images, alone, altitude_m),
+        *_unmatched(loose),
+        *_cameras(images),
+    ]
 
 
 def _names(images: Sequence[Image], most: int = 1) -> str:
@@ -72,6 +80,15 @@ def _placing(
             "state their lens or match each other."
         )
     return notes
+
+
+def _unmatched(loose: Sequence[Image]) -> list[str]:
+    return [
+        f"{group}: only {tried:,} of its {len(photos):,} photos were searched for overlaps, since "
+        "they are small and many. If some do overlap, count with --group-by image."
+        for group, photos in grouped(loose, lambda image: image.group).items()
+        if len(photos) > ALWAYS_MATCHED and (tried := len(to_match(photos))) < len(photos)
+    ]
 
 
 def _cameras(images: Sequence[Image]) -> list[str]:

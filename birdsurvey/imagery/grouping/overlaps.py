@@ -21,7 +21,7 @@ from birdsurvey.imagery.grouping.occasions import Map, in_time_order
 from birdsurvey.imagery.image import Image
 
 _ALL_PAIRS_UP_TO = 8
-_ALWAYS_MATCHED, _PIXELS_PER_MATCHED = 40, 5_000_000
+ALWAYS_MATCHED, _PIXELS_PER_MATCHED = 40, 5_000_000
 """Matching a small photo takes about as long as counting it, so of many only a share is matched."""
 _AT_ONCE = 2000
 _PARTNERS, _LEAST_VOTES = 2, 3
@@ -31,7 +31,7 @@ _HASHES, _ALIKE_BITS = 16, 40
 def any_overlap(visits: Sequence[Sequence[Image]], map: Map) -> list[bool]:
     """For each visit's photos, whether any two are seen to share ground."""
     found = [False] * len(visits)
-    for whole_batch in _batches([_affordable(visit) for visit in visits]):
+    for whole_batch in _batches([to_match(visit) for visit in visits]):
         batch = [(visit, photos) for visit, photos in whole_batch if not found[visit]]
         features = iter(map(photo_features, [photo for _, photos in batch for photo in photos]))
         pairs = []
@@ -43,10 +43,10 @@ def any_overlap(visits: Sequence[Sequence[Image]], map: Map) -> list[bool]:
     return found
 
 
-def _affordable(visit: Sequence[Image]) -> list[Image]:
+def to_match(visit: Sequence[Image]) -> list[Image]:
     """The photos to match, in order of time. Those taken soonest after another come first."""
     photos = in_time_order(at for at in visit if at.width * at.height <= MAX_PHOTO_PIXELS)
-    allowed = _ALWAYS_MATCHED + sum(at.width * at.height for at in photos) // _PIXELS_PER_MATCHED
+    allowed = ALWAYS_MATCHED + sum(at.width * at.height for at in photos) // _PIXELS_PER_MATCHED
     soonest = np.argsort([_wait_s(*pair) for pair in itertools.pairwise(photos)], kind="stable")
     chosen = list(dict.fromkeys(np.column_stack([soonest, soonest + 1]).ravel().tolist()))
     return [photos[at] for at in sorted(chosen[:allowed])]

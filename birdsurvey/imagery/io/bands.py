@@ -17,7 +17,7 @@ def band_in(text: str | None) -> str | None:
     """The last band that a text names. A colour is believed before a number."""
     found = [_plain(name) for name in BAND.findall((text or "").lower())]
     named = [name for name in found if not name[-1].isdigit()]
-    return (named or found or [None])[-1]
+    return (named or found)[-1] if found else None
 
 
 def colour_bands(dataset: Any) -> list[int]:

@@ -10,6 +10,7 @@ from birdsurvey import storage
 from birdsurvey.errors import ImageError, UsageError
 from birdsurvey.imagery.io.extras import NO_PICTURE, PREVIEW, RAW, sort_files
 from birdsurvey.imagery.io.formats import IMAGE_SUFFIXES, PICTURE_SUFFIXES, suffix_of
+from birdsurvey.imagery.io.vrt import vrt_members
 from birdsurvey.storage import Entry
 
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
@@ -42,11 +43,6 @@ class Listing:
     files: list[ImageFile]
     aside: dict[str, str]
     """The name of each other file, with the reason why it is not counted."""
-
-    @property
-    def raw(self) -> list[str]:
-        """The names of camera RAW files."""
-        return [name for name, reason in self.aside.items() if reason == RAW]
 
     @property
     def notes(self) -> list[str]:
@@ -190,20 +186,3 @@ def _without_repeats(files: list[ImageFile]) -> list[ImageFile]:
             version = " ".join(each.version for each in (file, *found) if each)
             by_source[file.source] = replace(file, version=version)
     return list(by_source.values())
-
-
-def vrt_members(path: str) -> set[str]:
-    from defusedxml import ElementTree
-
-    try:
-        root = ElementTree.fromstring(storage.read(path))
-    except (ElementTree.ParseError, ValueError):
-        return set()  # it fails later, alone and with its cause
-    members = set()
-    for source in (*root.iter("SourceFilename"), *root.iter("SourceDataset")):
-        member = (source.text or "").strip().replace("/vsis3/", "s3://")
-        if source.get("relativeToVRT") == "1" and not member.startswith(("/", "s3://")):
-            joined = posixpath.normpath(storage.join(storage.parent(path), member))
-            member = joined.replace("s3:/", "s3://", 1) if storage.is_s3(path) else joined
-        members.add(member)
-    return members

@@ -16,7 +16,8 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from birdsurvey import storage
 from birdsurvey.imagery.image import Image
-from birdsurvey.imagery.io.files import vrt_members
+from birdsurvey.imagery.io.formats import SIGNATURE_BYTES, format_of
+from birdsurvey.imagery.io.vrt import vrt_members
 
 WHOLE_BYTES = 128 << 20
 """Up to here every byte of the pixels is read, and beyond it evenly spaced samples."""
@@ -59,11 +60,12 @@ def _content(path: str, depth: int) -> Iterator[bytes | memoryview]:
         raise storage.MissingError(f"{path}: there is no such file. Check the path.")
     huge = entry.size > WHOLE_BYTES
     data = storage.read(path, 0, 1 << 20) if huge else storage.read(path)
-    if re.match(rb"II[*+]\0|MM\0[*+]", data):
+    kind = format_of(data[:SIGNATURE_BYTES])
+    if kind == "GTiff":
         with suppress(OSError, SyntaxError, ValueError, TypeError, struct.error):
             yield from _tiff(entry, None if huge else memoryview(data))
             return
-    if b"<VRTDataset" in data[:1024] and depth < _MOST_DEPTH:
+    if kind == "VRT" and depth < _MOST_DEPTH:
         yield re.sub(rb"<(Source(?:Filename|Dataset)).*?</\1>", b"", data, flags=re.DOTALL)
         members = sorted(vrt_members(path) - {path})
         with ThreadPoolExecutor(4) as threads:

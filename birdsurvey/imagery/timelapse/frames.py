@@ -25,7 +25,7 @@ _NO_LIKENESS, _CLEAR_LIKENESS = 0.08, 0.4
 
 
 @dataclass(frozen=True)
-class _Look:
+class _View:
     brightest: float
     sharpest: float
     level: Floats
@@ -41,27 +41,27 @@ def inspect_frames(frames: Sequence[Image], align_to: str | None, map: Map) -> l
 
     With `align_to`, each is matched to the frame of that name, or else to the first usable one.
     """
-    looks = map(_look, [(frame, align_to is not None) for frame in frames])
-    by_day = [at for at in looks if isinstance(at, _Look) and at.brightest >= _NIGHT_LEVEL]
+    views = map(_view_of, [(frame, align_to is not None) for frame in frames])
+    by_day = [at for at in views if isinstance(at, _View) and at.brightest >= _NIGHT_LEVEL]
     usual = _usual(by_day) if by_day else None
     judged = [
-        replace(frame, fault=look)
-        if isinstance(look, str)
-        else replace(frame, unusable=_hindrance(look, usual))
-        for frame, look in zip(frames, looks, strict=True)
+        replace(frame, fault=view)
+        if isinstance(view, str)
+        else replace(frame, unusable=_hindrance(view, usual))
+        for frame, view in zip(frames, views, strict=True)
     ]
     usable = [at for at, frame in enumerate(judged) if not (frame.fault or frame.unusable)]
     if align_to is not None and usable:
         start = next((n for n, at in enumerate(usable) if frames[at].name == align_to), 0)
         for run in (usable[start:], usable[start::-1]):
-            moves = _follow([looks[at] for at in run])
+            moves = _follow([views[at] for at in run])
             for at, (homography, aligned) in zip(run, moves, strict=True):
                 matrix = tuple(homography.ravel().tolist())
                 judged[at] = replace(judged[at], from_reference=matrix, aligned=aligned)
     return judged
 
 
-def _look(task: tuple[Image, bool]) -> _Look | str:
+def _view_of(task: tuple[Image, bool]) -> _View | str:
     import cv2
 
     frame, with_features = task
@@ -74,7 +74,7 @@ def _look(task: tuple[Image, bool]) -> _Look | str:
     level, detail = _medians(smooth), _medians(contrast)
     features = find_features(grey, (frame.width, frame.height)) if with_features else None
     layout = _layout(smooth) if with_features else np.empty(0)
-    return _Look(
+    return _View(
         float(np.percentile(grey, 95)), float(contrast.max()), level, detail, features, layout
     )
 
@@ -88,44 +88,44 @@ def _medians(picture: NDArray[Any]) -> Floats:
     return np.asarray(np.median(samples.reshape(_SQUARES[1], 16, -1, 16), axis=(1, 3)), float)
 
 
-def _usual(looks: Sequence[_Look]) -> _Look:
+def _usual(views: Sequence[_View]) -> _View:
     """A camera's view on a clear day, which at least a quarter of its days must be."""
-    detail = np.percentile([look.detail for look in looks], 75, axis=0)
-    return replace(looks[0], level=np.median([look.level for look in looks], axis=0), detail=detail)
+    detail = np.percentile([view.detail for view in views], 75, axis=0)
+    return replace(views[0], level=np.median([view.level for view in views], axis=0), detail=detail)
 
 
-def _hindrance(look: _Look, usual: _Look | None) -> str | None:
+def _hindrance(view: _View, usual: _View | None) -> str | None:
     """Why a frame cannot be counted, judged against what its camera usually sees."""
-    if usual is None or look.brightest < _NIGHT_LEVEL:
+    if usual is None or view.brightest < _NIGHT_LEVEL:
         return "it is too dark to show anything"
     # Dusk takes detail too, but only in proportion to the light.
-    lost = (look.detail < 0.3 * usual.detail - 0.05) & (look.detail < 0.01 * look.level)
+    lost = (view.detail < 0.3 * usual.detail - 0.05) & (view.detail < 0.01 * view.level)
     weights = usual.detail.clip(1e-6, np.median(usual.detail) + 0.5)
     # Plain ground has no detail to lose, but fog over it is of another shade.
-    blank = look.sharpest < 3 and np.abs(look.level - usual.level).mean() > 25
+    blank = view.sharpest < 3 and np.abs(view.level - usual.level).mean() > 25
     if blank or np.average(lost, weights=weights) > _LOST_SHARE:
         return "fog, or something on the lens, hides the view"
     return None
 
 
-def _follow(looks: Sequence[_Look]) -> list[tuple[Floats, bool]]:
+def _follow(views: Sequence[_View]) -> list[tuple[Floats, bool]]:
     """Each frame's homography from the first, and False where it has moved but is not matched.
 
     The ground changes through a season, so a frame that no longer matches the first is matched
     to recent ones that are aligned.
     """
     moves: list[tuple[Floats, bool]] = [(np.eye(3), True)]
-    recent = deque([(looks[0], moves[0][0])], maxlen=_RECENT)
-    for look in looks[1:]:
+    recent = deque([(views[0], moves[0][0])], maxlen=_RECENT)
+    for view in views[1:]:
         anchors = [
-            (looks[0], moves[0][0]),
-            *(at for at in reversed(recent) if at[0] is not looks[0]),
+            (views[0], moves[0][0]),
+            *(at for at in reversed(recent) if at[0] is not views[0]),
         ]
         for anchor, to_anchor in anchors:
             if (
                 anchor.features
-                and look.features
-                and (found := match(anchor.features, look.features))
+                and view.features
+                and (found := match(anchor.features, view.features))
             ):
                 # Noise would add up from frame to frame, so what has hardly moved has not.
                 moves.append(
@@ -134,9 +134,9 @@ def _follow(looks: Sequence[_Look]) -> list[tuple[Floats, bool]]:
                 break
         else:
             before = [anchor.layout for anchor, _ in recent]
-            moves.append((moves[-1][0], not _has_moved(before, look.layout)))
+            moves.append((moves[-1][0], not _has_moved(before, view.layout)))
         if moves[-1][1]:
-            recent.append((look, moves[-1][0]))
+            recent.append((view, moves[-1][0]))
     return moves
 
 

@@ -39,7 +39,8 @@ def live_fixes(shots: Sequence[Shot], gps: Floats) -> NDArray[np.bool_]:
     """Which positions can be believed. A receiver that has lost its fix goes on writing it."""
     stuck = np.linalg.norm(np.diff(gps, axis=0), axis=1) < _STUCK_M
     twice = stuck & (np.append(stuck[1:], False) | np.append(False, stuck[:-1]))[: len(stuck)]
-    return ~np.append(False, twice) & ~np.array([shot.wild_fix for shot in shots])
+    wild = np.array([shot.wild_fix for shot in shots])
+    return np.asarray(~(np.append(False, twice) | wild), bool)
 
 
 def without_wild_fixes(run: list[Image]) -> list[Image]:
