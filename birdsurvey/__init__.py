@@ -8,20 +8,31 @@ from birdsurvey.errors import BirdsurveyError, StorageError, UsageError
 if TYPE_CHECKING:
     from birdsurvey.correction.correct import correct, undo
     from birdsurvey.results.survey import Survey
-    from birdsurvey.review.current import open_survey
     from birdsurvey.survey.job import count
     from birdsurvey.survey.one_picture import find_birds, plot
+    from birdsurvey.teaching.answers import answer, answers, set_class, take_back
+    from birdsurvey.teaching.current import open_survey, save_model, settled
+    from birdsurvey.teaching.learning import learn
+    from birdsurvey.teaching.questions import questions
 
 __all__ = [
     "BirdsurveyError",
     "StorageError",
     "Survey",
     "UsageError",
+    "answer",
+    "answers",
     "correct",
     "count",
     "find_birds",
+    "learn",
     "open_survey",
     "plot",
+    "questions",
+    "save_model",
+    "set_class",
+    "settled",
+    "take_back",
     "undo",
 ]
 
@@ -32,7 +43,10 @@ _HOMES = {
     "count": "survey.job",
     "find_birds": "survey.one_picture",
     "plot": "survey.one_picture",
-    "open_survey": "review.current",
+    **dict.fromkeys(("open_survey", "save_model", "settled"), "teaching.current"),
+    **dict.fromkeys(("answer", "answers", "set_class", "take_back"), "teaching.answers"),
+    "questions": "teaching.questions",
+    "learn": "teaching.learning",
     "Survey": "results.survey",
 }
 

@@ -20,6 +20,7 @@ COMMANDS = [
     "evaluate",
     "review",
     "correct",
+    "learn",
     "export",
     "submit",
     "status",

@@ -20,6 +20,7 @@ from birdsurvey.imagery import read_polygons
 from birdsurvey.imagery.areas.bounds import Overlay
 from birdsurvey.imagery.place import polygonal
 from birdsurvey.results.birds import BIRDS, DOT_COLUMNS, dots_of, model_birds_path, read_as_counted
+from birdsurvey.results.classes import spelt
 from birdsurvey.results.corrections import ROWS, Correction, standing
 from birdsurvey.results.editions import read_edition
 from birdsurvey.results.ground import Ground, read_ground
@@ -63,6 +64,11 @@ class Comparison:
             *(at for at in grounds if at.id not in then and at.name not in taken),
         ]
         self._placed = place_points(file, known, self._first, survey.record.target, options.group)
+        points = list(self._placed.points.values())
+        labels = [label for each in points for label in each["label"]]
+        spellings = iter(spelt(labels, [each.name for each in survey.classes]))
+        for each in points:
+            each["label"] = [next(spellings) for _ in range(len(each))]
         self._covered = self._cover()
         found = self._against(self._best) if options.complete else self._against_what_was_edited()
         if not (options.within or options.whole or options.keep):
@@ -196,7 +202,8 @@ class Comparison:
             own_px = np.where(points["size_px"] > 0, points["size_px"], usual_px)
             points["size_px"] = np.where(each.added, own_px, origin["size_px"])
             unnamed = np.array([label is None for label in points["label"]], bool)
-            points["label"][unnamed] = origin["label"][unnamed]
+            # A bird that stays takes its name as it is applied, so no guess becomes an example.
+            points["label"][unnamed & each.moved] = origin["label"][unnamed & each.moved]
             xy = snapped(
                 np.where(each.in_place[:, None], xy_of(origin), xy_of(points)), ground.seen
             )

@@ -22,8 +22,9 @@ from birdsurvey.results.corrections import (
 from birdsurvey.results.survey import Survey
 from birdsurvey.review.answers import read_answers
 from birdsurvey.review.current import is_current
-from birdsurvey.review.publish import holding, republished
+from birdsurvey.review.publish import holding
 from birdsurvey.storage.claim import Claim
+from birdsurvey.survey.deciding import settled
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ def correct(result: storage.PathLike, file: storage.PathLike, **options: Any) ->
         if found.rows is None:
             return Corrected(survey, None, found.notes)
         facts = {"file": points.path, "edition": found.edition}
-        correction = _stored(survey, claim, found.rows, chosen.observer, **facts)
-        return Corrected(republished(survey), correction, found.notes)
+        correction = stored(survey, claim, found.rows, chosen.observer, **facts)
+        return Corrected(settled(survey), correction, found.notes)
 
 
 def undo(result: storage.PathLike, number: int, observer: str | None = None) -> Corrected:
@@ -60,17 +61,17 @@ def undo(result: storage.PathLike, number: int, observer: str | None = None) -> 
         if number in taken_back(earlier):
             return Corrected(survey, None, [f"Correction {number} was already taken back."])
         rows = pa.Table.from_pylist([{"change": "undo"}], ROWS)
-        correction = _stored(survey, claim, rows, observer, undoes=number)
-        return Corrected(republished(survey), correction)
+        correction = stored(survey, claim, rows, observer, undoes=number)
+        return Corrected(settled(survey), correction)
 
 
 def _current(survey: Survey) -> Survey:
     """In today's format, and with whatever a killed writer left unpublished."""
     current = survey.record.marked and is_current(survey.path, survey.record)
-    return survey if current else republished(survey)
+    return survey if current else settled(survey)
 
 
-def _stored(
+def stored(
     survey: Survey, claim: Claim, rows: pa.Table, observer: str | None, **facts: Any
 ) -> Correction:
     times = [answer.checked_at for answer in read_answers(survey.path)]

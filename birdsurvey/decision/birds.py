@@ -183,8 +183,11 @@ def overshadowed(peaks: Records, chance: Floats, some: Indices) -> NDArray[np.bo
     """Which of some peaks lie so near a likelier one that they may be the same bird."""
     if not len(some):
         return np.zeros(0, bool)
-    own, other = _pairs(_xy(peaks[some]), _xy(peaks), SHADOW * peaks["size_px"][some])
-    return np.bincount(own[chance[other] > chance[some[own]]], minlength=len(some)) > 0
+    xy, size = _xy(peaks), peaks["size_px"]
+    own, other = _pairs(xy[some], xy, SHADOW * np.minimum(3 * size[some], size.max()))
+    reach = SHADOW * np.maximum(size[some[own]], size[other])
+    over = (chance[other] > chance[some[own]]) & (np.hypot(*(xy[some[own]] - xy[other]).T) < reach)
+    return np.bincount(own[over], minlength=len(some)) > 0
 
 
 def _parts(peaks: Records, chance: Floats) -> NDArray[np.bool_]:

@@ -1,7 +1,7 @@
 """People's changes to the birds of one image, in a form that holds for any model's birds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -56,18 +56,25 @@ class Edit:
     def is_void(self) -> bool:
         return not (len(self.put) or len(self.taken)) and self.ground is None
 
+    def without(self, classes: Collection[str]) -> "Edit":
+        """The same edit, where a bird of one of these classes is no bird."""
+        if not classes:
+            return self
+        out = np.array([label in classes for label in self.put["label"]], bool)
+        return replace(self, put=self.put[~out], taken=np.concatenate([self.taken, self.put[out]]))
+
 
 def edited(birds: Records, edits: Sequence[Edit], seen: Any) -> Records:
     """The birds after each edit in turn. A person's bird off the ground `seen` is left out."""
-    is_near = _near(birds, edits)
-    near = birds[is_near]
+    is_near = near(birds, edits)
+    close = birds[is_near]
     # The outline of the ground is right to a pixel, so a model's bird may lie just off it.
-    places = snapped(xy_of(near), seen)
+    places = snapped(xy_of(close), seen)
     for edit in edits:
-        stays, put = _applied(near, places, edit)
-        near, places = np.concatenate([near[stays], put]), np.vstack([places[stays], xy_of(put)])
-    counted = (near["row"] != PERSON) | inside(seen, places)
-    return np.concatenate([birds[~is_near], near[counted]])
+        stays, put = _applied(close, places, edit)
+        close, places = np.concatenate([close[stays], put]), np.vstack([places[stays], xy_of(put)])
+    counted = (close["row"] != PERSON) | inside(seen, places)
+    return np.concatenate([birds[~is_near], close[counted]])
 
 
 def snapped(xy: Floats, ground: Any) -> Floats:
@@ -122,7 +129,7 @@ def _applied(birds: Records, places: Floats, edit: Edit) -> tuple[NDArray[np.boo
     return stays, put
 
 
-def _near(birds: Records, edits: Sequence[Edit]) -> NDArray[np.bool_]:
+def near(birds: Records, edits: Sequence[Edit]) -> NDArray[np.bool_]:
     """The birds that any edit may bear on, which on a large mosaic are few."""
     squares: list[Floats] = [np.empty((0, 2))]
     for edit in edits:

@@ -25,9 +25,10 @@ LESSON = np.dtype(
 """`doubt` is the chance that the lesson is wrong, and `odds` what `odds_of` gave without any."""
 SLIP = 0.04
 """The doubt of what a person said."""
-STEEPNESS = 2.5
-"""The judge's log odds count this many times over, against a likelihood of unit noise."""
-SPREAD = 4.0
+STEEPNESS, BEND = 3.0, 3.0
+"""The judge's log odds count this many times over, and beyond BEND ever less: it can be sure and
+wrong. The unit is the noise of the likelihood."""
+SPREAD = 3.3
 """How far the birds of one look may lie from what the judge says of them."""
 SAME_SIZE = 0.7
 """Candidates that differ by this many octaves have little to say of each other."""
@@ -36,7 +37,7 @@ TRENDS = (1.0, 0.15, 0.5)
 CAUTION = 0.25
 """A change is cut by this many of its standard deviations, so that a guess changes nothing."""
 MOST_CENTRES = 96
-_MOST_ODDS, _ROUNDS, _DAMPING, _CHUNK = 6, 15, 0.6, 4096
+_ROUNDS, _DAMPING, _CHUNK = 15, 0.6, 4096
 Singles = NDArray[np.float32]
 
 
@@ -47,6 +48,10 @@ def odds_of(chance: Floats, least: float) -> Singles:
 
 def chance_of(odds: Floats, least: float) -> Floats:
     return np.asarray(1 / (1 + np.exp(-(odds + _logit(np.array(least))))))
+
+
+def prior(odds: Floats) -> Floats:
+    return np.asarray(BEND * np.arcsinh(STEEPNESS / BEND * odds))
 
 
 class Teacher:
@@ -71,10 +76,11 @@ class Teacher:
         """Each candidate's odds after the lessons, from those before."""
         change, variance = self.changes(peaks, odds)
         sure = np.maximum(np.abs(change) - CAUTION * np.sqrt(variance), 0)
-        return np.asarray(odds + np.copysign(sure, change) / STEEPNESS, np.float32)
+        after = (prior(odds) + np.copysign(sure, change)).clip(-4 * BEND, 4 * BEND)
+        return np.where(sure > 0, np.sinh(after / BEND) * BEND / STEEPNESS, odds)
 
     def changes(self, peaks: Records, odds: Floats) -> tuple[Singles, Singles]:
-        """The mean and the variance of what the lessons add to STEEPNESS times the odds."""
+        """The mean and the variance of what the lessons add to the `prior`."""
         mean, variance = np.empty((2, len(peaks)), np.float32)
         weights, covariance = self._weights.astype("f4"), self._covariance.astype("f4")
         for start in range(0, len(peaks), _CHUNK):
@@ -102,7 +108,7 @@ class Teacher:
         """Features whose weights are standard normal, and the variance that they leave out."""
         points = self._points(peaks)
         looks = _likeness(points, self._centres) @ (SPREAD * self._whiten).astype(np.float32)
-        trends = [np.ones(len(peaks)), _steep(odds), (points[:, -1] * SAME_SIZE).clip(-2, 2)]
+        trends = [np.ones(len(peaks)), prior(odds), (points[:, -1] * SAME_SIZE).clip(-2, 2)]
         basis = np.hstack([looks, np.column_stack(trends) * TRENDS], dtype=np.float32)
         return basis, (SPREAD**2 - _squares(looks)).clip(0)
 
@@ -125,7 +131,7 @@ def _propagated(basis: Singles, noise: Singles, lessons: Records) -> tuple[Float
         # What the other lessons say of each.
         variance = 1 / (1 / own - precision).clip(1e-6)
         mean, width = variance * (x @ weights / own - pull), np.sqrt(noise + variance)
-        z = sign * (mean + _steep(lessons["odds"])) / width
+        z = sign * (mean + prior(lessons["odds"])) / width
         ratio = (1 - 2 * doubt) * np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
         ratio /= doubt + (1 - 2 * doubt) * ndtr(z)
         slope, bend = sign * ratio / width, (ratio * (z + ratio) / width**2).clip(0)
@@ -157,10 +163,6 @@ def _likeness(points: Singles, others: Singles) -> Singles:
 
 def _squares(rows: Singles) -> Singles:
     return np.asarray(np.einsum("ij,ij->i", rows, rows))
-
-
-def _steep(odds: Floats) -> Floats:
-    return np.asarray(STEEPNESS * np.clip(odds, -_MOST_ODDS, _MOST_ODDS))
 
 
 def _logit(chance: Floats) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import ndtr
 
-from birdsurvey.decision.lessons import STEEPNESS, Teacher
+from birdsurvey.decision.lessons import Teacher, prior
 from birdsurvey.geometry import Floats, Indices, Records
 
 SHORTLIST = 800
@@ -16,7 +16,7 @@ def shortlist(
 ) -> tuple[Indices, Floats]:
     """Candidates drawn by their chance of changing sides, and the doubt that each stands for."""
     change, variance = teacher.changes(peaks, odds)
-    doubt = np.exp(-0.5 * (STEEPNESS * odds + change) ** 2 / (1 + variance)) / np.sqrt(1 + variance)
+    doubt = np.exp(-0.5 * (prior(odds) + change) ** 2 / (1 + variance)) / np.sqrt(1 + variance)
     doubt = doubt.astype(float) + 1e-12
     keys = rng.exponential(size=len(doubt)) / doubt
     drawn = np.argsort(keys)[:size]
@@ -25,7 +25,7 @@ def shortlist(
 
 def chosen(teacher: Teacher, peaks: Records, odds: Floats, doubt: Floats, count: int) -> Indices:
     """The best questions first. Each takes most from the variance that those before it leave."""
-    mean = STEEPNESS * odds + teacher.changes(peaks, odds)[0]
+    mean = prior(odds) + teacher.changes(peaks, odds)[0]
     covariance, asked = teacher.covariance(peaks, odds).astype(np.float32), list[int]()
     for _ in range(min(count, len(peaks))):
         spread = 1 + covariance.diagonal()

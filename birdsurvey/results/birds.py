@@ -18,6 +18,10 @@ from birdsurvey.results.geoparquet import read_table, with_columns
 from birdsurvey.results.ground import resampled
 
 BIRDS, MODEL_BIRDS = "birds.parquet", "model_birds.parquet"
+LEFT_OUT = "left_out.parquet"
+"""The birds of classes that are in no count."""
+GUESSES = "guesses.parquet"
+"""The model's names for birds that people marked and did not name."""
 DOT_COLUMNS = ["image", "x", "y", "size_px", "label"]
 
 

@@ -3,13 +3,14 @@
 import collections
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import shapely
 
 from birdsurvey import storage
@@ -21,6 +22,8 @@ from birdsurvey.results.geoparquet import read_table, write_table
 FOLDER = "corrections"
 CHANGES = {"add": "added", "remove": "removed", "move": "moved", "name": "named"}
 """Other rows `confirm` a bird on `ground` counted whole, stand `beside` a change, or `undo`."""
+ANSWERS = ("yes", "no", "skip")
+"""Answers to questions. They come with a row `teach`, and a later row may `retract` one."""
 ROWS = pa.schema(
     [
         *((name, pa.string()) for name in ("change", "image_id", "image", "label")),
@@ -36,6 +39,8 @@ _FACTS = pa.schema(
         ("file", pa.string()),
         ("edition", pa.string()),
         ("undoes", pa.int64()),
+        ("scientific_name", pa.string()),
+        ("left_out", pa.bool_()),
     ]
 )
 
@@ -50,6 +55,27 @@ class Correction:
     edition: str | None
     """That of the birds that the file was compared with."""
     undoes: int | None
+    scientific_name: str | None = None
+    left_out: bool | None = None
+    """These two go with a row `class`. None leaves the setting as it was."""
+
+    @cached_property
+    def changes(self) -> collections.Counter[str]:
+        """How many rows there are of each kind."""
+        counts = pc.value_counts(self.rows["change"]).to_pylist()
+        return collections.Counter({each["values"]: each["counts"] for each in counts})
+
+    @property
+    def is_edit(self) -> bool:
+        return any(self.changes[change] for change in (*CHANGES, "ground"))
+
+    @property
+    def of_class(self) -> str | None:
+        return self.rows["label"][0].as_py() if self.changes["class"] else None
+
+    @property
+    def answers(self) -> pa.Table:
+        return self.rows.filter(pc.field("change").isin(ANSWERS))
 
     @cached_property
     def edits(self) -> dict[str, Edit]:
@@ -64,7 +90,16 @@ class Correction:
     def in_words(self) -> str:
         if self.undoes:
             return f"took back correction {self.undoes}"
-        made = collections.Counter(self.rows["change"].to_pylist())
+        made = self.changes
+        if name := self.of_class:
+            counted = {None: None, True: "left out", False: "counted"}[self.left_out]
+            return ", ".join(filter(None, [f"class {name}", self.scientific_name, counted]))
+        if made["retract"]:
+            return f"answers taken back: {made['retract']:,}"
+        if len(self.answers):
+            return "answers: {yes:,} yes, {no:,} no, {skip:,} skipped".format_map(made)
+        if made["teach"]:
+            return "taught the model from the marks so far"
         parts = [f"{made[change]:,} {word}" for change, word in CHANGES.items()]
         return ", ".join(parts) + ("; counted in full" if made["ground"] else "")
 
@@ -77,7 +112,8 @@ def read_corrections(result: str) -> list[Correction]:
     for path in paths:
         try:
             table = read_table(path)
-            facts = table.select(_FACTS.names)[:1].to_pylist()[0].values()
+            stored = [name for name in _FACTS.names if name in table.column_names]
+            facts = table.select(stored)[:1].to_pylist()[0].values()
             rows = table.select(ROWS.names)
         except (LookupError, pa.ArrowException) as error:
             raise UsageError(
@@ -87,6 +123,22 @@ def read_corrections(result: str) -> list[Correction]:
             ids = [aliases.get(each, each) for each in rows["image_id"].to_pylist()]
             rows = rows.set_column(1, "image_id", pa.array(ids, pa.string()))
         corrections.append(Correction(rows, *facts))
+    return _without_retracted(corrections)
+
+
+def _without_retracted(corrections: list[Correction]) -> list[Correction]:
+    undone, places = taken_back(corrections), set[tuple[str, float, float]]()
+    for index, each in reversed(list(enumerate(corrections))):
+        retracts = each.changes["retract"] and each.number not in undone
+        if retracts or (places and each.changes["teach"]):
+            rows = each.rows.select(["change", "image_id", "x", "y"]).to_pylist()
+            keys = [(row["image_id"], row["x"], row["y"]) for row in rows]
+            stays = [
+                row["change"] not in ANSWERS or key not in places
+                for row, key in zip(rows, keys, strict=True)
+            ]
+            corrections[index] = replace(each, rows=each.rows.filter(stays))
+            places.update(keys if retracts else ())
     return corrections
 
 
@@ -135,8 +187,8 @@ def _edit(rows: dict[str, Any]) -> Edit:
 
     grounds = rows["ground_wkb"][rows["change"] == "ground"]
     return Edit(
-        at("x", "y", "add", "move", "name", "confirm"),
-        at("from_x", "from_y", "remove", "move"),
+        at("x", "y", "add", "move", "name", "confirm", "yes"),
+        np.concatenate([at("from_x", "from_y", "remove", "move"), at("x", "y", "no")]),
         at("x", "y", "beside"),
         shapely.from_wkb(grounds[0]) if len(grounds) else None,
     )

@@ -11,6 +11,8 @@ from birdsurvey.decision.ground import inside
 from birdsurvey.imagery import Image, ImageFile, series
 from birdsurvey.results.areas import area_names
 from birdsurvey.results.birds import BIRDS, model_birds_path, read_birds
+from birdsurvey.results.by_class import ByClass
+from birdsurvey.results.classes import counted_names
 from birdsurvey.results.estimates import Estimate, is_in_full
 from birdsurvey.results.geoparquet import read_table, write_table
 from birdsurvey.results.ground import Ground, read_ground
@@ -38,8 +40,12 @@ def write_long_tables(
     record: Record,
     grounds: Sequence[Ground] | None = None,
     outside: Mapping[str, Estimate] | None = None,
+    of_classes: Mapping[tuple[str | None, int | None, str], Mapping[str, Any]] | None = None,
 ) -> None:
-    """`outside` has each group's checked total for the ground that is in no area."""
+    """`outside` has each group's checked total for the ground that is in no area.
+
+    `of_classes` has checked totals by group, `area_index` or OUTSIDE, and label.
+    """
     images = read_table(storage.join(result, "images.parquet"), _IMAGE_COLUMNS).to_pylist()
     path = storage.join(result, "areas.parquet")
     areas = read_table(path) if storage.stat(path) else None
@@ -64,6 +70,10 @@ def write_long_tables(
         for group, row in _outside(result, grounds or read_ground(result)).items():
             facts = {"scope": "outside any area", "group": group, "date": groups[group]["date"]}
             rows.append({**facts, **row, **(outside or {}).get(group, {})})
+    classes = ByClass(result, grounds, counted_names(record))
+    rows = [each for row in rows for each in (row, *classes.rows(row, of_classes or {}))]
+    if areas is not None:
+        classes.write_areas(path, areas)
     for row in rows:
         known = row["count"] is not None and row["seen_m2"]
         row["birds_per_ha"] = row["count"] / row["seen_m2"] * 1e4 if known else None
@@ -71,7 +81,14 @@ def write_long_tables(
         row["total_kind"] = record.total_kind if row["scope"] == "survey" else "birds"
     write_table(storage.join(result, "totals.parquet"), pa.Table.from_pylist(rows, TOTALS))
     if any(image["camera"] for image in images):
-        write_table(storage.join(result, "series.parquet"), _series(images, areas))
+        days = [_series(images, areas)]
+        days += [_series(*classes.only(name, images, areas)) for name in classes.names]
+        if classes.names:
+            days = [
+                own.add_column(2, "label", pa.repeat(pa.scalar(name, pa.string()), len(own)))
+                for name, own in zip([None, *classes.names], days, strict=True)
+            ]
+        write_table(storage.join(result, "series.parquet"), pa.concat_tables(days))
 
 
 def _of_images(images: Sequence[Row]) -> Row:

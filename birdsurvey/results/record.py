@@ -46,9 +46,40 @@ class Failure(_Open):
     error: str
 
 
+class ClassTotal(_Open):
+    name: str
+    scientific_name: str | None = None
+    left_out: bool = False
+    examples: int = 0
+    """How many birds people gave this name, here or where the model was taught."""
+    count: int = 0
+    """For a class that is left out, how many birds it keeps out of the total."""
+
+
 class Model(_Open):
     name: str
     sha256: str
+    classes: list[ClassTotal] = []
+    """Those that came with the model."""
+
+
+class Taught(_Open):
+    """What the model's birds were last decided with."""
+
+    digest: str = ""
+    lessons: int = 0
+    """The candidates that people's marks spoke of."""
+    unread: str | None = None
+    """Why some birds could not be looked at for their class."""
+
+
+class Learnt(_Open):
+    """The outcome of the last `learn`. Each score has a `count_error` and an `f1`."""
+
+    kept: Literal["before", "after"]
+    before: dict[str, Any]
+    after: dict[str, Any]
+    message: str
 
 
 class ImageCounts(_Open):
@@ -62,6 +93,7 @@ class Marked(_Open):
 
     plots: int = 0
     corrections: int = 0
+    answers: int = 0
     left_out: int = 0
     """The plots and corrections that are kept, but lie wholly or partly on no counted ground."""
     digest: str = ""
@@ -94,6 +126,9 @@ class Record(_Totalled):
     """For the whole survey, once it is reviewed."""
     marked: Marked | None = None
     """None in a result of birdsurvey 0.1, whose birds are the model's alone."""
+    taught: Taught | None = None
+    learnt: Learnt | None = None
+    classes: list[ClassTotal] = []
     target: str
     groups: list[GroupTotal]
     images: ImageCounts

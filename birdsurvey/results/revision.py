@@ -16,11 +16,11 @@ import shapely
 from birdsurvey import storage
 from birdsurvey.decision.edits import PERSON, Edit, dots, edited, xy_of
 from birdsurvey.decision.ground import cell_keys, inside
-from birdsurvey.geometry import Floats, Records
+from birdsurvey.geometry import Floats, Indices, Records
 from birdsurvey.imagery.grouping.occasions import in_threads
 from birdsurvey.results import tables
 from birdsurvey.results.areas import with_counts
-from birdsurvey.results.birds import BIRDS, MODEL_BIRDS, as_counted, dots_of, rows_of
+from birdsurvey.results.birds import BIRDS, GUESSES, MODEL_BIRDS, as_counted, dots_of, rows_of
 from birdsurvey.results.density import write_density
 from birdsurvey.results.geoparquet import read_table, with_columns, write_table
 from birdsurvey.results.ground import Ground
@@ -57,17 +57,23 @@ def revise(
         images.filter(pc.field("count") != pc.field("model_count"))["image"].to_pylist()
     )
     birds, changes = dots_of(as_counted(model, {at.name: at.to_stored for at in grounds})), []
+    guesses = _guesses(result)
     for ground in grounds:
         if ground.id in edits or ground.name in was_changed:
             own = birds[ground.name]
             best = edited(own, edits.get(ground.id, ()), ground.seen)
             dropped = own[~np.isin(own["row"], best["row"])]
-            changes.append(_Change(ground, best, best[best["row"] == PERSON], dropped))
+            added = best[best["row"] == PERSON]
+            if guesses:
+                named = added[["x", "y", "label"]].tolist()
+                added["label"] = [name or guesses.get((ground.id, x, y)) for x, y, name in named]
+            changes.append(_Change(ground, best, added, dropped))
 
     in_threads(lambda each: write_density(result, each.ground, xy_of(each.best)), changes)
     write_table(storage.join(result, BIRDS), _birds(model, changes))
     cells = _counts(result, "cells", tables.CELLS)
-    write_table(storage.join(result, "cells.parquet"), _cells(cells, changes))
+    counts = counts_in_cells(cells, {each.ground.name: each.best for each in changes})
+    write_table(storage.join(result, "cells.parquet"), with_columns(cells, count=counts))
     gains = {each.ground.name: len(each.added) - len(each.dropped) for each in changes}
     gain = pa.array([gains.get(name, 0) for name in images["image"].to_pylist()], pa.int64())
     images = with_columns(images, count=pc.add(images["model_count"], gain))
@@ -101,15 +107,22 @@ def _birds(model: pa.Table, changes: Sequence[_Change]) -> pa.Table:
     return pa.concat_tables([model.filter(stays).select(tables.BIRDS.names), *theirs])
 
 
-def _cells(cells: pa.Table, changes: Sequence[_Change]) -> pa.Table:
+def counts_in_cells(cells: pa.Table, birds: Mapping[str, Records]) -> Indices:
+    """Each cell's count: from the birds of an image that has some here, and else the model's."""
     counts, rows = cells["model_count"].to_numpy().copy(), rows_of(cells)
     keys = cell_keys(cells["x"].to_numpy(), cells["y"].to_numpy())
-    for change in changes:
-        if (own := rows.get(change.ground.name)) is not None:
+    for image, best in birds.items():
+        if (own := rows.get(image)) is not None:
             own = own[np.argsort(keys[own])]
-            home = np.searchsorted(keys[own], cell_keys(change.best["x"], change.best["y"]))
+            home = np.searchsorted(keys[own], cell_keys(best["x"], best["y"]))
             counts[own] = np.bincount(home.clip(max=len(own) - 1), minlength=len(own))
-    return with_columns(cells, count=counts)
+    return np.asarray(counts)
+
+
+def _guesses(result: str) -> dict[tuple[str, float, float], str]:
+    if storage.stat(path := storage.join(result, GUESSES)) is None:
+        return {}
+    return {(at["image_id"], at["x"], at["y"]): at["label"] for at in read_table(path).to_pylist()}
 
 
 def _gains_by_area(changes: Sequence[_Change]) -> dict[tuple[str, int], int]:

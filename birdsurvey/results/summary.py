@@ -17,6 +17,8 @@ _MOST_LINES = 12
 def summary(survey: Survey, effort: bool = True) -> str:
     record = survey.record
     lines = _totals(record)
+    if record.classes:
+        lines += ["", "Classes:", *_some(_classes(record), "totals.parquet")]
     if survey.has("series"):
         lines += ["", "Peak of each day:", *_some(_peaks(survey), "series.parquet")]
     elif survey.has("areas"):
@@ -51,13 +53,17 @@ def summary(survey: Survey, effort: bool = True) -> str:
 def marks_in_words(record: Record) -> list[str]:
     """What people have changed, and what of that is in no number."""
     marked, lines = record.marked, []
-    if marked and (marked.plots or marked.corrections):
+    taught = bool(record.taught and record.taught.lessons)
+    if marked and (marked.plots or marked.corrections or marked.answers):
         made = [(marked.plots, "checked plot"), (marked.corrections, "correction")]
+        made.append((marked.answers, "answer"))
         what = " and ".join(many(*each) for each in made if each[0])
         lines.append(
             f"With {what}, the count is {record.total:,}. "
-            f"The model alone counts {record.model_count:,}."
+            f"The {'taught ' * taught}model alone counts {record.model_count:,}."
         )
+    if record.taught and record.taught.unread:
+        lines.append(f"Some birds could not be looked at for their class. {record.taught.unread}")
     if marked and marked.left_out:
         lines.append(
             f"Marks from {marked.left_out:,} of those lie on images or ground outside this count. "
@@ -102,6 +108,16 @@ def _best(count: int, checked: Any, of: str = "") -> str:
     return f"{total}, checked ({interval}); {count:,} dots"
 
 
+def _classes(record: Record) -> list[str]:
+    checked = (record.estimate or {}).get("classes") or {}
+    return [
+        f"{each.name}: {each.count:,}, left out of the count"
+        if each.left_out
+        else f"{each.name}: {_best(each.count, checked.get(each.name))}"
+        for each in record.classes
+    ]
+
+
 def _areas(survey: Survey) -> list[str]:
     table = read_table(survey.table_path("areas"))
     names = area_names(table)
@@ -130,7 +146,7 @@ def _peaks(survey: Survey) -> list[str]:
     names = area_names(read_table(survey.table_path("areas"))) if survey.has("areas") else {}
     lines = []
     for row in read_table(survey.table_path("series")).to_pylist():
-        where = [row["camera"], names.get(row["area"]), row["day"]]
+        where = [row["camera"], names.get(row["area"]), row["day"], row.get("label")]
         peak = (
             "no usable frame" if row["peak"] is None else f"{row['peak']:,} in {row['peak_image']}"
         )

@@ -1,11 +1,14 @@
 """A finished result, as Python sees it."""
 
+import threading
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import birdsurvey
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
-from birdsurvey.results.record import RECORD, GroupTotal, Record
+from birdsurvey.results.record import RECORD, ClassTotal, GroupTotal, Record
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -83,6 +86,53 @@ class Survey:
         from birdsurvey.results.exports.picture import survey_picture
 
         return survey_picture(self, image, longest_px)[0]
+
+    @property
+    def classes(self) -> list[ClassTotal]:
+        """Empty until some birds are named."""
+        return self.record.classes
+
+    @cached_property
+    def answers(self) -> "DataFrame":
+        """The answers that stand."""
+        return birdsurvey.answers(self.path)
+
+    def questions(self, count: int = 10) -> "DataFrame":
+        """The candidates whose answers would change the counts most."""
+        return birdsurvey.questions(self.path, count)
+
+    def answer(self, answers: Any = None, observer: str | None = None) -> "Survey":
+        """The survey after these answers, each "no", "bird", a class's name or "skip"."""
+        return birdsurvey.answer(self.path, answers, observer)
+
+    def take_back(self, rows: Any = None, observer: str | None = None) -> "Survey":
+        """The survey without some answers. By default, without the last ones."""
+        return birdsurvey.take_back(self.path, rows, observer)
+
+    def set_class(
+        self,
+        name: str,
+        left_out: bool | None = None,
+        scientific_name: str | None = None,
+        observer: str | None = None,
+    ) -> "Survey":
+        return birdsurvey.set_class(self.path, name, left_out, scientific_name, observer)
+
+    def learn(
+        self,
+        progress: Callable[[str, float], None] | None = None,
+        stop: threading.Event | None = None,
+    ) -> "Survey":
+        """The survey after adapting its model to all that people have marked."""
+        return birdsurvey.learn(self.path, progress, stop)
+
+    def save_model(self, path: storage.PathLike, overwrite: bool = False) -> str:
+        """Write all that was learnt as one file, for `--model`."""
+        return birdsurvey.save_model(self.path, path, overwrite)
+
+    def settled(self) -> "Survey":
+        """The survey with any corrections that were stored and not yet published."""
+        return birdsurvey.settled(self.path)
 
     def _plain(self, name: str) -> "DataFrame | None":
         from birdsurvey.results.geoparquet import read_table

@@ -2,7 +2,7 @@
 
 import collections
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
@@ -20,14 +20,19 @@ from birdsurvey.review.answers import Answer
 
 
 class Marks:
-    """Images go by their ids. Where two marks disagree, the later one holds."""
+    """Images go by their ids. Where two marks disagree, the later one holds.
+
+    A bird of a class in `no_birds` is taken away, as if the person had removed it.
+    """
 
     def __init__(
         self,
         grounds: Sequence[Ground],
         answers: Sequence[Answer],
         corrections: Sequence[Correction],
+        no_birds: Collection[str] = (),
     ) -> None:
+        self._no_birds = no_birds
         self.grounds = {ground.id: ground for ground in grounds}
         self._best_copy = {other: ground for ground in grounds for other in ground.copies}
         self._answers, self._corrections = answers, corrections
@@ -42,7 +47,7 @@ class Marks:
     def with_answers(self, answers: Sequence[Answer]) -> "Marks":
         changed = copy.copy(self)
         changed._answers = answers
-        for name in ("edits", "birds"):
+        for name in ("edits", "said", "birds"):
             vars(changed).pop(name, None)
         return changed
 
@@ -68,16 +73,32 @@ class Marks:
         return {image: shapely.union_all(own) for image, own in found.items() if own}
 
     @cached_property
-    def birds(self) -> dict[str, Floats]:
-        """The birds that people vouch for, on the ground that is counted."""
+    def said(self) -> dict[str, Records]:
+        """The birds that people vouch for on counted ground, with the names they gave."""
         return {
-            image: xy_of(edited(dots(), edits, self.grounds[image].seen))
+            image: edited(dots(), edits, self.grounds[image].seen)
             for image, edits in self.edits.items()
         }
 
+    @cached_property
+    def birds(self) -> dict[str, Floats]:
+        return {image: xy_of(own) for image, own in self.said.items()}
+
+    def examples(self) -> collections.Counter[str]:
+        """How many birds people have given each name, in the classes that are left out too."""
+        every = (
+            Marks([*self.grounds.values()], self._answers, self._corrections)
+            if self._no_birds
+            else self
+        )
+        return collections.Counter(
+            filter(None, (n for at in every.said.values() for n in at["label"]))
+        )
+
     def in_plot(self, answer: Answer) -> Floats:
         """The birds of a checked plot, after the corrections that came later."""
-        edit, timed = _of_answer(answer), self.corrected.get(answer.image_id, ())
+        edit = _of_answer(answer).without(self._no_birds)
+        timed = self.corrected.get(answer.image_id, ())
         later = [each for time, each in timed if time > answer.checked_at]
         return xy_of(edited(edit.put, later, edit.ground) if later else edit.put)
 
@@ -86,7 +107,7 @@ class Marks:
         plots = [{each.image_id: _of_answer(each)} for each in self._answers]
         every = [*plots, *(each.edits for each in standing(self._corrections))]
         return sum(
-            any(not self._is_on_ground(image, edit) for image, edit in each.items())
+            any(not (edit.is_void or self._is_on_ground(at, edit)) for at, edit in each.items())
             for each in every
         )
 
@@ -101,6 +122,7 @@ class Marks:
         for image, edit in edits.items():
             if (ground := self.grounds.get(image) or self._best_copy.get(image)) is None:
                 continue
+            edit = edit.without(self._no_birds)
             if ground.id != image:
                 size_px = ground.copies[image].size_px
                 scale = np.divide((ground.width, ground.height), size_px)

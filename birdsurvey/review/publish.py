@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 import pyarrow as pa
 
 from birdsurvey import storage
+from birdsurvey.results.classes import with_classes
 from birdsurvey.results.corrections import standing
 from birdsurvey.results.estimates import Estimate
 from birdsurvey.results.folder import ResultFolder
@@ -50,11 +51,13 @@ def with_marks(review: Review, record: Record, fresh: Mapping[Name, Estimate]) -
     """The record with its totals, which the tables and the rasters get too."""
     result, grounds, marks = review.result, review.counted.grounds, review.marks
     record = revise(result, record, grounds, marks.edits)
+    record = with_classes(result, record, review.classes, marks.examples())
     totals = checked_totals(review, fresh)
     _write_areas(storage.join(result, "areas.parquet"), totals)
     marked = Marked(
         plots=len(review.answers),
-        corrections=len(standing(review.corrections)),
+        corrections=sum(each.is_edit for each in standing(review.corrections)),
+        answers=sum(at.changes["yes"] + at.changes["no"] for at in standing(review.corrections)),
         left_out=marks.left_out(),
         digest=marks_digest(review.answers, len(review.corrections)),
     )

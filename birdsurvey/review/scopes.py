@@ -11,6 +11,7 @@ import shapely
 
 from birdsurvey.decision.ground import inside
 from birdsurvey.geometry import Floats, Indices
+from birdsurvey.results.by_class import OUTSIDE as OUTSIDE
 from birdsurvey.review.answers import Answer
 from birdsurvey.review.draw import Counted, Round, boxes, describe_ground
 from birdsurvey.review.frame import colony_size, place_keys, points_in, signs_of
@@ -23,8 +24,6 @@ class Name(NamedTuple):
 
 
 SURVEY = Name()
-OUTSIDE = -1
-"""The `area` of the ground that is in none of the polygons."""
 Shapes = dict[int, Any]
 """By the position of an image, a polygon in its pixels, or None for all of it."""
 

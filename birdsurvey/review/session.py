@@ -10,6 +10,7 @@ import shapely
 from birdsurvey.decision.edits import dots, edited, xy_of
 from birdsurvey.errors import UsageError
 from birdsurvey.geometry import Floats, Indices
+from birdsurvey.results.classes import declared
 from birdsurvey.results.corrections import read_corrections
 from birdsurvey.results.estimates import SAMPLING_ERROR, Estimate
 from birdsurvey.results.record import Model
@@ -30,7 +31,9 @@ class Review:
         self.counted = Counted(result)
         self.answers = read_answers(result)
         self.corrections = read_corrections(result)
-        self.marks = Marks(self.counted.grounds, self.answers, self.corrections)
+        self.classes = declared(model.classes, self.corrections)
+        no_birds = {each.name for each in self.classes if each.left_out}
+        self.marks = Marks(self.counted.grounds, self.answers, self.corrections, no_birds)
         self._in_plot: dict[tuple[int, datetime], Floats] = {}
         self.shapes = scopes.every_scope(self.counted)
         # The probabilities of a round depend on its foci, so a count that lacks one ends it.

@@ -100,11 +100,11 @@ class Earlier:
             ids[image.name] = content if twins[content] == 1 else f"{content}-{twins[content]}"
         return ids, failed
 
-    def check_settings(self, settings: Settings, model_sha256: str) -> None:
-        """Refuse to replace a count that was made in another way."""
+    def check_settings(self, settings: Settings, model_sha256: str | None) -> None:
+        """Refuse to replace a count that was made in another way. None allows any model."""
         now = settings.model_dump(mode="json", include=_DETECTING)
         if self.record and (
-            self.record.model.sha256 != model_sha256
+            model_sha256 not in (None, self.record.model.sha256)
             or any(self.record.settings.get(name) != value for name, value in now.items())
         ):
             raise self._different("other settings or another model")

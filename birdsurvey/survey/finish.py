@@ -30,7 +30,7 @@ def finish(
     `seen` has an entry for each counted image, and `samples` for those that have any.
     """
     shapes = write_ground(result, images, seen, areas)
-    if has_marks(result):
+    if has_marks(result) or record.model.classes:
         record = _with_marks(result, record)
     else:
         write_long_tables(result, record)
@@ -42,9 +42,9 @@ def up_to_date(survey: Survey) -> Survey:
     """A result that needs no count, with any marks that a killed writer left out of it."""
     with suppress(UsageError):
         if has_marks(survey.path) and not is_current(survey.path, survey.record):
-            from birdsurvey.review.publish import republished
+            from birdsurvey.survey.deciding import settled
 
-            return republished(survey)
+            return settled(survey)
     return survey
 
 
@@ -55,8 +55,10 @@ def has_marks(result: str) -> bool:
 def _with_marks(result: str, record: Record) -> Record:
     from birdsurvey.review.publish import with_marks
     from birdsurvey.review.session import Review
+    from birdsurvey.survey.deciding import decided
 
     try:
+        record = decided(result, record)
         review = Review(result, record.model)
     except UsageError as error:
         write_long_tables(result, record)

@@ -29,12 +29,13 @@ from birdsurvey.imagery.io.squaring import squared
 from birdsurvey.models.file import ModelFile
 from birdsurvey.results.areas import names_from
 from birdsurvey.results.folder import DifferentSurveyError, ResultFolder
-from birdsurvey.results.record import Marked, Model, Record, Work
+from birdsurvey.results.record import Marked, Record, Work
 from birdsurvey.results.survey import Survey
 from birdsurvey.results.tables import ImageRow
 from birdsurvey.results.totals import totals
 from birdsurvey.settings import Counting, Settings
 from birdsurvey.storage.claim import Claim, claimed
+from birdsurvey.survey import models
 from birdsurvey.survey.candidates import DETECTION_VERSION, candidate_key
 from birdsurvey.survey.destination import destinations
 from birdsurvey.survey.detected import Store
@@ -100,8 +101,14 @@ class Job:
     """Building a job checks all that can be checked without opening an image."""
 
     def __init__(
-        self, inputs: Sequence[storage.PathLike], out: storage.PathLike, settings: Settings
+        self,
+        inputs: Sequence[storage.PathLike],
+        out: storage.PathLike,
+        settings: Settings,
+        adapted: ModelFile | None = None,
     ) -> None:
+        """`adapted` is a model that takes the place of the one that counted this result."""
+        self._is_adapted = adapted is not None
         self._started = time.perf_counter()
         self._timings: dict[str, float] = {}
         self._inputs = [_usable(path) for path in inputs]
@@ -121,8 +128,10 @@ class Job:
             names_from(areas, settings.area_name)
         elif settings.area_name:
             raise UsageError("--area-name is a column of the polygons. Give those with --areas.")
-        model = ModelFile.load(settings.model)
-        self._model = Model(name=model.name, sha256=model.sha256)
+        model = adapted or ModelFile.load(settings.model)
+        if not (adapted or settings.overwrite):
+            model = models.learnt_from(self._folder.path, model)
+        self._model = models.described(model)
         tile_px = whole_quads(settings.tile_size)
         self.network = Network(model, settings.method, tile_px, settings.device == "cuda")
         counting = settings.model_dump(include=set(Counting.model_fields) - {"tile_size"})
@@ -142,7 +151,7 @@ class Job:
             if earlier.record and same and not settings.overwrite:
                 return up_to_date(Survey(folder.path, earlier.record))
             if not settings.overwrite:
-                earlier.check_settings(settings, self._model.sha256)
+                earlier.check_settings(settings, None if self._is_adapted else self._model.sha256)
                 if earlier.record is None:
                     folder.refuse_strangers(files)
             spread = stack.enter_context(Spread(settings.ray, isolated=claim.taken_over))
@@ -160,7 +169,6 @@ class Job:
             earlier.note_unsquared(layout.images)
             earlier.note_ids(store.images, ids, store.path)
             record = self._write(layout, ids, store, uncounted, work, spread)
-            retried(store.prune, folder.path)
             if record.status == "complete":
                 self._placements.keep()
             return Survey(folder.path, record)
@@ -242,6 +250,7 @@ class Job:
         folder, areas = self._folder, self._polygons["areas"]
         with self._timed("write"):
             retried(partial(folder.clear, [image.name for image in layout.images]), folder.path)
+            retried(store.prune, folder.path)
             joiner = Joiner(folder.path, self.network.model.card, self._settings)
             candidates = {image.name: store.path(image) for image in store.images}
             joined = joiner.write(layout.images, ids, candidates, uncounted, areas, spread)

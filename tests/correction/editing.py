@@ -63,6 +63,7 @@ def adds_up(result):
     """Asserts that each table, raster and picture holds the birds of birds.parquet."""
     survey = birdsurvey.open_survey(result)
     birds, images, totals = survey.birds, survey.images.dropna(subset="count"), survey.totals
+    totals = totals[totals["label"].isna()]
     assert survey.total == len(birds) == sum(group.total or 0 for group in survey.groups)
     assert survey.record.model_count == images["model_count"].sum()
     for image in images.itertuples():

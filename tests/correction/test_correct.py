@@ -271,7 +271,7 @@ def test_labels_of_some_frames_change_those_and_their_series(tmp_path):
 
     survey = adds_up(out)
     assert list(survey.images["count"]) == [5, 7, 5]
-    assert survey.series[["peak", "model_peak"]].values.tolist() == [[7, 9]]
+    assert survey.series[["peak", "model_peak"]].values.tolist() == [[7, 9], [1, 0], [6, 9]]
     again = json.loads(exported(out, tmp_path / "b.pnt").read_text())
     assert again["points"]["20240601_100000.png"] == classes
 

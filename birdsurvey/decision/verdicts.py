@@ -1,0 +1,86 @@
+"""Which of an image's candidates people's marks speak of, and what they say."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from birdsurvey.decision.differences import SAME_PX
+from birdsurvey.decision.edits import Edit, matched, near, reach_px, xy_of
+from birdsurvey.decision.ground import inside
+from birdsurvey.decision.lessons import SLIP
+from birdsurvey.geometry import Floats, Indices, Records
+
+VERDICT = np.dtype([("peak", "i8"), ("is_bird", "?"), ("doubt", "f8"), ("in_passing", "?")])
+"""`in_passing` is for a candidate that nobody picked out, on ground that was checked whole."""
+SILENCE = 0.1
+"""The doubt of a candidate that was left alone beside an edit."""
+_UNKNOWN, _NO, _YES = -1, 0, 1
+_MOST_REACH_PX = 400
+
+
+def verdicts(peaks: Records, odds: Floats, edits: Sequence[Edit], asked: Floats) -> Records:
+    """`asked` has the places of the questions that were answered."""
+    around = np.flatnonzero(near(peaks, edits))
+    xy, strong = xy_of(peaks[around]), odds[around] >= 0
+    said, whole = np.full(len(around), _UNKNOWN), np.zeros(len(around), bool)
+    for edit in (each for each in edits if not each.is_void):
+        claims = np.concatenate([edit.put, edit.taken, edit.beside])
+        corners = xy_of(claims)
+        if edit.ground is not None:
+            corners = np.vstack([corners, np.reshape(edit.ground.bounds, (2, 2))])
+        low, high = corners.min(0) - _MOST_REACH_PX, corners.max(0) + _MOST_REACH_PX
+        local = np.flatnonzero(((xy >= low) & (xy <= high)).all(1))
+        if edit.ground is not None:
+            on = local[inside(edit.ground, xy[local])]
+            # A second peak on a bird looks like a bird, and must not teach that those are none.
+            said[on], whole[on] = np.where(_on_a_bird(xy[on], edit.put), _UNKNOWN, _NO), True
+        partner = _partners(claims, xy[local], strong[local])
+        for verdict, own in zip(
+            (_YES, _NO),
+            np.split(partner, np.cumsum([len(edit.put), len(edit.taken)])),
+            strict=False,
+        ):
+            said[local[own[own >= 0]]] = verdict
+    known = np.flatnonzero(said != _UNKNOWN)
+    mended = known[~whole[known] & (strong[known] != said[known])]
+    mended = mended[matched(xy[mended], asked, SAME_PX) < 0]
+    silent = _left_alone(xy, strong, mended, np.flatnonzero((said == _UNKNOWN) & ~whole))
+    found = np.empty(len(known) + len(silent), VERDICT)
+    found["peak"] = around[np.r_[known, silent]]
+    found["is_bird"] = np.r_[said[known] == _YES, strong[silent]]
+    found["doubt"] = np.repeat([SLIP, SILENCE], [len(known), len(silent)])
+    found["in_passing"] = whole[np.r_[known, silent]]
+    return found
+
+
+def _partners(claims: Records, xy: Floats, strong: NDArray[np.bool_]) -> Indices:
+    """Each mark's candidate: one at that very place, or else a counted one, or else a weak one."""
+    partner, reach = np.full(len(claims), -1), reach_px(claims)
+    for fits, within in ((True, np.full(len(claims), SAME_PX)), (strong, reach), (True, reach)):
+        left = np.flatnonzero(partner < 0)
+        free = np.flatnonzero(fits & ~np.isin(np.arange(len(xy)), partner))
+        found = matched(xy_of(claims[left]), xy[free], within[left])
+        partner[left[found >= 0]] = free[found[found >= 0]]
+    return partner
+
+
+def _on_a_bird(xy: Floats, birds: Records) -> NDArray[np.bool_]:
+    if not len(birds):
+        return np.zeros(len(xy), bool)
+    distance, nearest = KDTree(xy_of(birds)).query(xy)
+    return np.asarray(distance < reach_px(birds)[nearest])
+
+
+def _left_alone(xy: Floats, strong: NDArray[np.bool_], mended: Indices, free: Indices) -> Indices:
+    """For each candidate that was mended, the nearest on the same side that the person let be.
+
+    People edit only what is wrong. By the edits alone, the model would seem never to be right.
+    """
+    found = []
+    for side in (False, True):
+        ours, theirs = mended[strong[mended] == side], free[strong[free] == side]
+        partner = matched(xy[ours], xy[theirs], np.inf)
+        found.append(theirs[partner[partner >= 0]])
+    return np.concatenate(found)

@@ -1,0 +1,1 @@
+"""Teaching a result: questions and answers, classes, and adapting its model."""

@@ -1,0 +1,87 @@
+"""Training a result's model for a couple of minutes, and telling whether that helped."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from birdsurvey.decision.birds import tally, whole_peaks
+from birdsurvey.decision.exemplars import exemplars
+from birdsurvey.detection.counter import Counter
+from birdsurvey.evaluation.measures import ImageScore, measures, xy_of
+from birdsurvey.models import devices
+from birdsurvey.models.file import ModelFile
+from birdsurvey.models.networks import Networks
+from birdsurvey.training.loop import Learner
+from birdsurvey.training.pictures import Picture
+from birdsurvey.training.ranges import with_ranges
+from birdsurvey.training.recipe import ADAPTING, Recipe, overlaid
+from birdsurvey.training.scoring import studied
+
+SECONDS = 125
+"""The time for training itself. A slower machine takes fewer steps."""
+RECIPE: dict[str, Any] = overlaid(
+    ADAPTING,
+    {
+        "steps": 2000,
+        "networks": ("scout", "dam"),
+        "searched_megapixels": 15,
+        "mixture": {"on_birds": 0.5},
+    },
+)
+Tick = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Scored:
+    model: ModelFile
+    scores: dict[str, Any]
+
+    @property
+    def shortfall(self) -> float:
+        """Best at 0. Where no bird is held back, it is the number of false ones."""
+        if not self.scores["true"]:
+            return float(self.scores["counted"])
+        return float(self.scores["count_error"] + 1 - self.scores["f1"])
+
+
+def device() -> torch.device:
+    return torch.device("cpu" if devices.gpu_trouble() else "cuda")
+
+
+def trained(
+    start: ModelFile, pictures: Sequence[Picture], steps: int | None, tick: Tick
+) -> ModelFile:
+    """With no number of `steps`, it takes as many as fit in SECONDS."""
+    recipe = Recipe.model_validate(RECIPE | ({"steps": steps} if steps else {}))
+    sets = {"marks": studied(pictures, start, device().type, recipe)}
+    learner, began = Learner(Networks.load(start), recipe, device()), time.monotonic()
+    for report in learner.learn(sets):
+        if not steps:
+            fit = int(report.step * SECONDS / (time.monotonic() - began))
+            learner.recipe = recipe.model_copy(update={"steps": min(fit, recipe.steps)})
+        tick(min(report.step / max(learner.recipe.steps, 1), 1))
+        if report.step + 10 > learner.recipe.steps and not steps:
+            break
+    # The old lessons were of the old weights' descriptors.
+    decisions = start.card.decisions.model_copy(update={"lessons": ()})
+    card = start.card.model_copy(update={"decisions": decisions})
+    return with_ranges(learner.networks.pack(card), sets, recipe, device())
+
+
+def scored(model: ModelFile, held: Sequence[Picture], threshold: float | None) -> Scored:
+    counter = Counter(model, device=device().type)
+    found = [counter.count([picture.scene])[0] for picture in held]
+    surest = exemplars(np.concatenate([whole_peaks(each) for each in found]))
+    outcomes = [
+        ImageScore.of(
+            picture.name,
+            picture.birds,
+            xy_of(tally(each, model.card, surest, threshold=threshold).birds),
+        )
+        for picture, each in zip(held, found, strict=True)
+    ]
+    return Scored(model, measures(outcomes))
