@@ -139,12 +139,22 @@ def test_a_backup_with_a_later_date_is_no_visit_and_other_birds_are(tmp_path, da
     assert (group_totals(layout), days) == ([400, 300], [{1}, {4}])
 
 
+def test_one_tiny_bird_keeps_two_dated_visits_apart_and_compression_does_not(tmp_path):
+    later = GROUND.copy()
+    later[300, 800] = 255, 0, 0
+    save_raster(tmp_path / "2024-06-01/a.tif", GROUND, **utm())
+    save_raster(tmp_path / "2024-06-08/a.tif", later, **utm())
+    save_raster(tmp_path / "backup 2025-01-01/a.tif", GROUND, compress="jpeg", **utm())
+
+    assert group_totals(arranged(tmp_path)) == [0, 1]
+
+
 def test_a_long_series_of_mosaics_is_not_compared_pair_by_pair(tmp_path, monkeypatch):
     for day in range(1, 21):
         picture = with_birds(GROUND[:96, :96], 9, seed=day % 19)[0]
         save_raster(tmp_path / f"2024-06-{day:02}/a.tif", picture, **utm())
-    compared, same = [], mosaics._same_pixels
-    monkeypatch.setattr(mosaics, "_same_pixels", lambda task: compared.append(1) or same(task))
+    compared, same = [], mosaics.repeats
+    monkeypatch.setattr(mosaics, "repeats", lambda task: compared.append(1) or same(task))
 
     assert group_totals(arranged(tmp_path)) == [9] * 19
     assert len(compared) < 20
