@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 
 from birdsurvey import storage
 from birdsurvey.errors import BirdsurveyError
@@ -31,9 +32,12 @@ class Submitted:
         self.oldest_count_s = 0.0
         self._jobs, self._path, self._metrics, self._every_s = jobs, path, metrics, every_s
         self._next_look = 0.0
-        self._added: set[str] = set()
+
+    @cached_property
+    def _added(self) -> set[str]:
         with suppress(storage.MissingError):
-            self._added = set(storage.read(path).decode(errors="replace").splitlines())
+            return set(storage.read(self._path).decode(errors="replace").splitlines())
+        return set()
 
     def follow(self) -> None:
         """Add the jobs that have ended since the last look, if another is due."""
