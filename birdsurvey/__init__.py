@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from birdsurvey.teaching.current import open_survey, save_model, settled
     from birdsurvey.teaching.learning import learn
     from birdsurvey.teaching.questions import questions
+    from birdsurvey.trends.job import trend
 
 __all__ = [
     "BirdsurveyError",
@@ -33,6 +34,7 @@ __all__ = [
     "set_class",
     "settled",
     "take_back",
+    "trend",
     "undo",
 ]
 
@@ -47,6 +49,7 @@ _HOMES = {
     **dict.fromkeys(("answer", "answers", "set_class", "take_back"), "teaching.answers"),
     "questions": "teaching.questions",
     "learn": "teaching.learning",
+    "trend": "trends.job",
     "Survey": "results.survey",
 }
 

@@ -1,5 +1,6 @@
 """The options of a count, declared once for the command line, Python, jobs and the watcher."""
 
+import datetime
 import os
 import re
 from typing import Annotated, Any, Literal, Self
@@ -10,6 +11,8 @@ from birdsurvey.errors import UsageError
 
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+)\s*(px|mm|cm|m)")
 _METRES = {"mm": 0.001, "cm": 0.01, "m": 1.0}
+_GROUND = re.compile(r"(\d+\.?\d*|\.\d+)\s*(m2|ha|km2|acre)s?")
+_SQUARE_METRES = {"m2": 1.0, "ha": 1e4, "km2": 1e6, "acre": 4046.8564224}
 BIRD_PX_LIMITS = (2, 500)
 
 File = Annotated[
@@ -73,6 +76,12 @@ class Counting(Parsed):
     altitude: float | None = option(
         None, "A drone's height above the ground. Default: worked out.", "METRES", gt=0
     )
+    gsd: str | None = option(
+        None, "The ground under one pixel, such as 2.5cm, for photos with no place.", "SIZE"
+    )
+    date: str | None = option(
+        None, "The day of the survey, such as 2024-06-15. Default: as the images say.", "DAY"
+    )
     tile_size: int = option(
         1024,
         "How much is counted at once. Changes speed and memory, never the count.",
@@ -90,6 +99,29 @@ class Counting(Parsed):
         if not match or float(match[1]) == 0:
             raise ValueError("give a size with its unit, such as 45cm or 20px")
         return f"{float(match[1]):f}".rstrip("0").rstrip(".") + match[2]
+
+    @field_validator("gsd", mode="before")
+    @classmethod
+    def _is_a_length(cls, size: object) -> str | None:
+        if size is None:
+            return None
+        match = _SIZE.fullmatch(re.sub(r"\s*(/|per)\s*(px|pixel)$", "", str(size).strip().lower()))
+        if not match or not 1e-4 <= float(match[1]) * _METRES.get(match[2], 0) <= 10:
+            raise ValueError("give a length from 0.1mm to 10m with its unit, such as 2.5cm")
+        return f"{float(match[1]):g}{match[2]}"
+
+    @field_validator("date", mode="before")
+    @classmethod
+    def _is_a_day(cls, day: object) -> str | None:
+        try:
+            return None if day is None else datetime.date.fromisoformat(str(day)[:10]).isoformat()
+        except ValueError:
+            raise ValueError("give the year, the month and the day, such as 2024-06-15") from None
+
+    @property
+    def gsd_m(self) -> float | None:
+        match = _SIZE.fullmatch(self.gsd or "")
+        return float(match[1]) * _METRES[match[2]] if match else None
 
     @field_validator("bands", mode="before")
     @classmethod
@@ -110,7 +142,8 @@ class Counting(Parsed):
             if gsd_m is None:
                 raise UsageError(
                     f"{image}: the size of its pixels on the ground is not known, so --bird-size "
-                    f"{self.bird_size} cannot be used. Give it in pixels, such as 20px."
+                    f"{self.bird_size} cannot be used. Give it in pixels, such as 20px, "
+                    "or add --gsd."
                 )
             size *= _METRES[unit] / gsd_m
         low, high = BIRD_PX_LIMITS
@@ -128,6 +161,9 @@ class Settings(Counting):
     areas: File = option(None, "Polygons to total.", "FILE")
     within: File = option(None, "Polygons to count inside.", "FILE")
     exclude: File = option(None, "Polygons to leave out.", "FILE")
+    sample_of: File = option(
+        None, "The imagery is a sample of these polygons, or of this much ground.", "FILE|4ha"
+    )
     model: File = option(None, "A model from `birdsurvey train`. Default: the bundled.", "FILE")
     ray: str | None = option(
         None,
@@ -144,3 +180,9 @@ class Settings(Counting):
     confined: bool = option(
         False, "Follow no VRT or sidecar out of the inputs. For files from strangers."
     )
+
+    @property
+    def sample_of_m2(self) -> float | None:
+        """None unless `sample_of` is a size."""
+        match = _GROUND.fullmatch((self.sample_of or "").strip().lower().replace("²", "2"))
+        return (float(match[1]) * _SQUARE_METRES[match[2]] or None) if match else None

@@ -73,6 +73,7 @@ def api(tmp_path, monkeypatch):
     geopandas.GeoDataFrame({"name": ["left"]}, geometry=[left], crs=utm()["crs"]).to_file(
         "colonies.gpkg"
     )
+    Path("past.csv").write_text("area,date,count\nleft,2019,52\nleft,2020,\nleft,2021,44\n")
     Path("ledges.geojson").write_text(shapely.to_geojson(shapely.box(0, 0, 200, 448)))
     Flight(corner=(15, 54.14810), size=(320, 240), overlap=0.6).fly(PIXELS, f"{tmp_path}/DCIM")
     save_photo(tmp_path / "survey/a.jpg", PIXELS)

@@ -101,6 +101,15 @@ def test_reading_and_exporting_change_no_number(out, written, tmp_path):
     assert json.loads((out / "survey.json").read_text()) == before
 
 
+def test_a_trend_reads_it_and_changes_nothing(out, written, tmp_path):
+    before, plain = (out / "survey.json").read_text(), written / "long/unreviewed"
+    visits = birdsurvey.trend([out, plain], tmp_path / "t", dates={out: 2023, plain: 2024}).visits
+    areas, by_name = birdsurvey.open_survey(out).areas.set_index("name"), visits.set_index("area")
+    assert by_name["estimate"]["left"] == areas["estimate"]["left"] > by_name["count"]["left"]
+    assert by_name["count"]["whole survey"] == 0
+    assert (out / "survey.json").read_text() == before
+
+
 def test_its_review_goes_on_in_the_same_round(out, written):
     before = birdsurvey.open_survey(out).record
     review = opened(out, seed=None)

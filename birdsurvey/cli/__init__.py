@@ -22,6 +22,7 @@ COMMANDS = [
     "correct",
     "learn",
     "export",
+    "trend",
     "submit",
     "status",
     "logs",

@@ -49,10 +49,12 @@ class Image:
     orientation: int = 1
     shot: Shot | None = None
     taken_at: datetime | None = None
-    time_source: Literal["exif", "metadata", "name"] | None = None
+    time_source: Literal["exif", "metadata", "name", "given"] | None = None
     place: Place | None = None
     site_grid: Place | None = None
     """Coordinates that are tied to no spot on Earth. They still show which tiles overlap."""
+    stated_gsd_m: float | None = None
+    """The side of a pixel on the ground, as the user gave it for an image with no place."""
     placed_by: Literal["georeference", "features", "metadata"] | None = None
     place_error_m: float | None = None
     """For a photo, how far apart it and its neighbours put the same ground."""
@@ -145,12 +147,14 @@ class Image:
     @property
     def gsd_m(self) -> float | None:
         """The side of a square as large as the middle pixel."""
-        return math.sqrt(self.place.pixel_m2(*self.place.centre)) if self.place else None
+        if self.place is None:
+            return self.stated_gsd_m
+        return math.sqrt(self.place.pixel_m2(*self.place.centre))
 
     def area_m2(self, shape: Geometry) -> float | None:
         """The ground area of a shape in this image's pixels."""
         if self.place is None:
-            return None
+            return self.stated_gsd_m and float(shape.area * self.stated_gsd_m**2)
         if shape.is_empty:
             return 0.0
         return float(shape.area * self.place.pixel_m2(*shape.centroid.coords[0]))

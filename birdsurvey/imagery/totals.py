@@ -46,7 +46,7 @@ def area_totals(
     import pandas
 
     overlay = Overlay(areas, images)
-    whole_m2 = np.empty(0) if overlay.in_pixels else _true_areas_m2(areas.lonlat)
+    whole_m2 = np.empty(0) if overlay.in_pixels else true_areas_m2(areas.lonlat)
     sums: dict[tuple[int, str], Floats] = {}
     aligned = {image.group: image.aligned for image in images}
     for image in images:
@@ -59,9 +59,8 @@ def area_totals(
         for row, shape, part, count in zip(rows.tolist(), shapes, parts, counts, strict=True):
             if part.area >= min(shape.area / 2, 1) > 0 or count or image.camera:
                 part_m2 = image.area_m2(part)
-                share = (
-                    part.area / (shape.area or 1) if part_m2 is None else part_m2 / whole_m2[row]
-                )
+                on_map = part_m2 is not None and not overlay.in_pixels
+                share = part_m2 / whole_m2[row] if on_map else part.area / (shape.area or 1)
                 # Photos with no place each show the polygon once, so their shares do not add up.
                 values = np.array([count, share, part_m2, image.grid is None], float)
                 sums[row, image.group] = sums.get((row, image.group), 0) + values
@@ -130,7 +129,7 @@ def _birds_in(shapes: Geometry, birds: Floats) -> NDArray[np.intp]:
     return np.bincount(inside, minlength=len(shapes))
 
 
-def _true_areas_m2(shapes: Geometry) -> Floats:
+def true_areas_m2(shapes: Geometry) -> Floats:
     import pyproj
 
     equal_area = pyproj.Transformer.from_crs(

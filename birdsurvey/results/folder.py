@@ -25,7 +25,7 @@ _TABLES: tuple[str, ...] = (
     "totals",
     "model_birds",
 )
-_TABLES += ("left_out", "guesses")
+_TABLES += ("left_out", "guesses", "sample")
 FILES = (*(f"{table}.parquet" for table in _TABLES), "report.html", "figures.json")
 """What a count writes beside the record and the rasters. People's marks are not among them."""
 

@@ -67,7 +67,7 @@ def write_long_tables(
         for row in areas.select([*_AREA_COLUMNS, "estimate", "low", "high"]).to_pylist():
             date = groups[row["group"]]["date"] if row["group"] else None
             rows.append({"scope": "area", "area": names[row["area_index"]], "date": date, **row})
-        for group, row in _outside(result, grounds or read_ground(result)).items():
+        for group, row in _outside(result, grounds or read_ground(result), every).items():
             facts = {"scope": "outside any area", "group": group, "date": groups[group]["date"]}
             rows.append({**facts, **row, **(outside or {}).get(group, {})})
     classes = ByClass(result, grounds, counted_names(record))
@@ -104,7 +104,8 @@ def _days(images: Sequence[Row]) -> set[Any]:
     return {image["taken_at"].date() for image in images if image["taken_at"]}
 
 
-def _outside(result: str, grounds: Sequence[Ground]) -> dict[str, Row]:
+def _outside(result: str, grounds: Sequence[Ground], images: Sequence[Row]) -> dict[str, Row]:
+    seen_m2 = {image["image"]: image["area_m2"] for image in images}
     best, path = read_birds(storage.join(result, BIRDS)), model_birds_path(result)
     model = best if storage.name(path) == BIRDS else read_birds(path)
     found: dict[str, Row] = {}
@@ -112,9 +113,13 @@ def _outside(result: str, grounds: Sequence[Ground]) -> dict[str, Row]:
         row = found.setdefault(ground.group, {"count": 0, "model_count": 0, "seen_m2": 0})
         for name, birds in (("count", best), ("model_count", model)):
             row[name] += int((~inside(ground.in_areas, birds[ground.name])).sum())
-        if ground.place is None or row["seen_m2"] is None:
+        if seen_m2.get(ground.name) is None or row["seen_m2"] is None:
             row["seen_m2"] = None
-        elif not (rest := ground.seen - ground.in_areas).is_empty:
+        elif (rest := ground.seen - ground.in_areas).is_empty:
+            pass
+        elif ground.place is None:
+            row["seen_m2"] += seen_m2[ground.name] * rest.area / ground.seen.area
+        else:
             row["seen_m2"] += rest.area * ground.place.pixel_m2(*rest.centroid.coords[0])
     return found
 

@@ -124,6 +124,8 @@ class Record(_Totalled):
     total_kind: Literal["birds", "sightings"]
     estimate: Any = None
     """For the whole survey, once it is reviewed."""
+    expanded: Any = None
+    """With `--sample-of`, the birds on the whole ground. Every other number is of that seen."""
     marked: Marked | None = None
     """None in a result of birdsurvey 0.1, whose birds are the model's alone."""
     taught: Taught | None = None

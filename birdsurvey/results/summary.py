@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from birdsurvey.results import expanded
 from birdsurvey.results.areas import area_names
 from birdsurvey.results.estimates import SAMPLING_ERROR, is_in_full
 from birdsurvey.results.geoparquet import read_table
@@ -17,6 +18,8 @@ _MOST_LINES = 12
 def summary(survey: Survey, effort: bool = True) -> str:
     record = survey.record
     lines = _totals(record)
+    if whole := expanded.in_words(record):
+        lines = [*whole, "", "On the ground seen:", *lines]
     if record.classes:
         lines += ["", "Classes:", *_some(_classes(record), "totals.parquet")]
     if survey.has("series"):

@@ -9,6 +9,7 @@ from birdsurvey import storage
 from birdsurvey.results.classes import with_classes
 from birdsurvey.results.corrections import standing
 from birdsurvey.results.estimates import Estimate
+from birdsurvey.results.expanded import with_expansion
 from birdsurvey.results.folder import ResultFolder
 from birdsurvey.results.geoparquet import read_table, with_columns, write_table
 from birdsurvey.results.long_tables import write_long_tables
@@ -66,7 +67,7 @@ def with_marks(review: Review, record: Record, fresh: Mapping[Name, Estimate]) -
     record = record.model_copy(update=update)
     outside = {name.group or "": total for name, total in totals.items() if name.area == OUTSIDE}
     write_long_tables(result, record, grounds, outside)
-    return record
+    return with_expansion(result, record)
 
 
 def _write_areas(path: str, totals: Mapping[Name, Estimate]) -> None:

@@ -27,7 +27,7 @@ DETECTION_VERSION = 2
 _NOT_PIXELS = {
     *("file", "shot", "taken_at", "time_source", "place", "site_grid", "placed_by", "below"),
     *("place_error_m", "group", "owned", "seams", "unusable", "camera", "from_reference"),
-    *("aligned", "fault", "remark", "stands_in"),
+    *("aligned", "fault", "remark", "stands_in", "stated_gsd_m"),
 }
 """The fields of an image that leave its scenes as they are. Any other is part of the key."""
 

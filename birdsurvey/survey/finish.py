@@ -9,6 +9,7 @@ from birdsurvey.errors import UsageError
 from birdsurvey.geometry import Records
 from birdsurvey.imagery import Image, Polygons
 from birdsurvey.results.corrections import correction_paths
+from birdsurvey.results.expanded import with_expansion
 from birdsurvey.results.ground import write_ground
 from birdsurvey.results.long_tables import write_long_tables
 from birdsurvey.results.record import Record
@@ -34,6 +35,7 @@ def finish(
         record = _with_marks(result, record)
     else:
         write_long_tables(result, record)
+        record = with_expansion(result, record)
     write_report(result, record, Figures(result, images, seen, samples, shapes).shown)
     return record
 
@@ -62,6 +64,7 @@ def _with_marks(result: str, record: Record) -> Record:
         review = Review(result, record.model)
     except UsageError as error:
         write_long_tables(result, record)
+        record = with_expansion(result, record)
         note = f"People's marks are missing from these numbers. {error}"
         return record.model_copy(update={"notes": [*record.notes, note]})
     return with_marks(review, record, review.estimates())

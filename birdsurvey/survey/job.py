@@ -47,9 +47,11 @@ from birdsurvey.survey.parts import LAYOUT
 from birdsurvey.survey.placements import Placements
 from birdsurvey.survey.plan import Block, digest, whole_quads
 from birdsurvey.survey.retry import blamed_on, reading, retried
+from birdsurvey.survey.sample import Sampled
+from birdsurvey.survey.stated import with_stated
 from birdsurvey.survey.worker import Network
 
-_NEWER_OPTIONS = ("threshold", "area_name")
+_NEWER_OPTIONS = ("threshold", "area_name", "gsd", "date")
 _LIBRARIES = ("birdsurvey", "torch", "ray", "rasterio", "numpy")
 
 log = logging.getLogger(__name__)
@@ -124,9 +126,10 @@ class Job:
             name: read_polygons(path) if (path := getattr(settings, name)) else None
             for name in ("areas", "within", "exclude")
         }
+        self._sampled = Sampled.of(settings)
         if areas := self._polygons["areas"]:
             names_from(areas, settings.area_name)
-        elif settings.area_name:
+        elif settings.area_name and not (self._sampled and self._sampled.polygons):
             raise UsageError("--area-name is a column of the polygons. Give those with --areas.")
         model = adapted or ModelFile.load(settings.model)
         if not (adapted or settings.overwrite):
@@ -137,6 +140,8 @@ class Job:
         counting = settings.model_dump(include=set(Counting.model_fields) - {"tile_size"})
         # Options that birdsurvey 0.1 lacked leave the fingerprints of its results as they were.
         counting = {k: v for k, v in counting.items() if v is not None or k not in _NEWER_OPTIONS}
+        if self._sampled:
+            counting["sample_of"] = [whole.model_dump() for whole in self._sampled.wholes]
         self._fingerprint = digest(
             [self._model.sha256, counting, *map(_contents, self._polygons.values())]
         )
@@ -195,6 +200,9 @@ class Job:
         work_out = partial(place, images, *options, files, spread.map, keep_sizes)
         placed, groups = self._placements.get(work_out, settings.overwrite)
         layout = lay_out(placed, groups, settings.altitude, **self._polygons)
+        layout = with_stated(layout, settings)
+        if self._sampled:
+            self._sampled.check(layout.images)
         for image in layout.images:
             if image.fault:
                 uncounted[image.name] = ImageRow(image, "failed", image.fault)
@@ -254,6 +262,8 @@ class Job:
             joiner = Joiner(folder.path, self.network.model.card, self._settings)
             candidates = {image.name: store.path(image) for image in store.images}
             joined = joiner.write(layout.images, ids, candidates, uncounted, areas, spread)
+            if self._sampled:
+                self._sampled.design(layout.images, joined.seen).write(folder.path)
         record = self._record(layout, joined.rows, work)
         with self._timed("report"):
             record = finish(folder.path, record, layout.images, joined.seen, joined.samples, areas)

@@ -1,0 +1,1 @@
+"""Change over the years, from results and past counts."""
