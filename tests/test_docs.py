@@ -22,7 +22,7 @@ from birdsurvey.training import recipe, train
 from birdsurvey.training.run import WorkerContext, run
 from tests.imagery.fixtures import save_photo, save_raster, utm
 from tests.labelled import labelled_folder
-from tests.review.reviewing import call, review_address
+from tests.review.reviewing import call, inside, review_address
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -44,11 +44,14 @@ def commands(name):
 
 
 def accept_every_plot(address):
-    """Stands in for the browser and the person. A plot without dots cannot be told."""
-    address = review_address(address)
+    """Stands in for the browser and the person. They see what the model saw."""
+    address, birds = review_address(address), birdsurvey.open_survey("result").birds
     try:
         while ahead := call(address + "queue")["ahead"]:
-            marks = ahead[0]["marks"] if ahead[0]["dots_shown"] else None
+            marks, ground = ahead[0]["marks"], shapely.Polygon(ahead[0]["outline"][0])
+            if not ahead[0]["dots_shown"]:
+                own = birds[birds["image"] == ahead[0]["image"]]
+                marks = inside(ground, own[["x", "y"]].to_numpy()).tolist()
             call(address + "answer", {"plot": ahead[0]["plot"], "marks": marks})
     finally:
         call(address + "finish", {})

@@ -26,7 +26,8 @@ def export(result: Result, to: To, settings: Options) -> None:
     from birdsurvey.review.current import open_survey
 
     survey = open_survey(result)
-    if to.lower().endswith(".zip") and not settings.species and sys.stdin.isatty():
+    is_named = any(each.scientific_name for each in survey.record.classes)
+    if to.lower().endswith(".zip") and not (settings.species or is_named) and sys.stdin.isatty():
         species = typer.prompt("The scientific name of what was counted", err=True)
         settings = settings.model_copy(update={"species": species})
     print(*write.export(survey, to, settings), sep="\n", file=sys.stderr)

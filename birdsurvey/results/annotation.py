@@ -13,6 +13,7 @@ from PIL import ImageDraw, ImageFont
 
 from birdsurvey.geometry import Floats
 from birdsurvey.results.pictures import class_colours
+from birdsurvey.results.summary import many
 
 _DARK, _OUTLINE = (16, 22, 27), "#00e5ff"
 _MOST_LETTERS, _MOST_CLASSES = 70, 12
@@ -42,7 +43,7 @@ def annotate(
     lines: list[tuple[str, str | None]] = [(line, None) for line in caption]
     if any(counts):
         key = counts.most_common(_MOST_CLASSES)
-        lines += [(f"{label or 'no name'}: {n:,}", colours[label]) for label, n in key]
+        lines += [(f"{label or 'no name'}: {many(n, 'dot')}", colours[label]) for label, n in key]
     _caption(draw, picture.size, lines, letter_px, dots)
     radii = np.clip(np.nan_to_num(dots[:, 2] / 6), max(2, min(letter_px / 15, 4)), 12)
     for (x, y), radius, label in zip(dots[:, :2].tolist(), radii.tolist(), labels, strict=True):

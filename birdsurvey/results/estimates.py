@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NotRequired, TypedDict
 
+ESTIMATES = "estimates.json"
 SAMPLING_ERROR = (
     "The 95% interval is sampling error. It does not cover birds hidden from the camera."
 )

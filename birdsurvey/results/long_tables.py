@@ -17,6 +17,7 @@ from birdsurvey.results.estimates import Estimate, is_in_full
 from birdsurvey.results.geoparquet import read_table, write_table
 from birdsurvey.results.ground import Ground, read_ground
 from birdsurvey.results.record import Record
+from birdsurvey.results.seasons import seasons, with_checked_peaks
 
 Row = dict[str, Any]
 TOTALS = pa.schema(
@@ -79,7 +80,9 @@ def write_long_tables(
         row["birds_per_ha"] = row["count"] / row["seen_m2"] * 1e4 if known else None
         row["counted_in_full"] = is_in_full(row)
         row["total_kind"] = record.total_kind if row["scope"] == "survey" else "birds"
-    write_table(storage.join(result, "totals.parquet"), pa.Table.from_pylist(rows, TOTALS))
+    write_table(
+        storage.join(result, "totals.parquet"), totals := pa.Table.from_pylist(rows, TOTALS)
+    )
     if any(image["camera"] for image in images):
         days = [_series(images, areas)]
         days += [_series(*classes.only(name, images, areas)) for name in classes.names]
@@ -88,7 +91,10 @@ def write_long_tables(
                 own.add_column(2, "label", pa.repeat(pa.scalar(name, pa.string()), len(own)))
                 for name, own in zip([None, *classes.names], days, strict=True)
             ]
-        write_table(storage.join(result, "series.parquet"), pa.concat_tables(days))
+        checked = with_checked_peaks(
+            pa.concat_tables(days), seasons(record, images, totals.to_pylist())
+        )
+        write_table(storage.join(result, "series.parquet"), checked)
 
 
 def _of_images(images: Sequence[Row]) -> Row:

@@ -6,6 +6,8 @@ It names no file, folder or area, since it is published with archives that hide 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from birdsurvey.results import expanded
+from birdsurvey.results.classes import UNSURE
 from birdsurvey.results.estimates import SAMPLING_ERROR, Estimate, in_words, is_in_full
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.record import Record
@@ -27,9 +29,12 @@ def methods(record: Record, images: Sequence[Row], checked_areas: int = 0) -> st
         f"{record.versions['birdsurvey']} (model {record.model.name}, SHA-256 "
         f"{record.model.sha256[:12]}).",
         *_detection(record, images),
+        *_teaching(record),
+        *_classes(record),
         *_ground(record),
         *_counts(record, images),
         *_review(record, checked_areas),
+        *_expansion(record),
     ]
     return " ".join(sentences)
 
@@ -78,6 +83,12 @@ def is_excluding(record: Record) -> bool:
     return bool(record.settings.get("exclude")) and not idle
 
 
+def is_marked(record: Record) -> bool:
+    """Whether a person has said anything of the birds."""
+    marked = record.marked
+    return bool(marked and (marked.plots or marked.corrections or marked.answers))
+
+
 def _detection(record: Record, images: Sequence[Row]) -> list[str]:
     settings, method = record.settings, record.settings.get("method", "both")
     network = _ACCNN if method == "accnn" else _DAM
@@ -89,6 +100,43 @@ def _detection(record: Record, images: Sequence[Row]) -> list[str]:
         sentences.append(f"We gave it their size as {size}.")
     if (threshold := settings.get("threshold")) is not None:
         sentences.append(f"We set the least score of an individual to {threshold:g}, of 1.")
+    return sentences
+
+
+def _teaching(record: Record) -> list[str]:
+    sentences = []
+    if record.learnt and record.learnt.kept == "after":
+        sentences.append(
+            "We trained the network further on an observer's marks from this survey, which "
+            "improved it on marks that were held back."
+        )
+    elif ", adapted" in record.model.name:
+        sentences.append("The network had been trained further on an observer's marks.")
+    if record.model.name.endswith(", taught"):
+        sentences.append("The model carried what an observer had taught it in an earlier count.")
+    if record.taught and record.taught.lessons:
+        sentences.append(
+            "Which peaks are individuals was then decided again, from an observer's verdicts on "
+            f"{record.taught.lessons:,} of them."
+        )
+    return sentences
+
+
+def _classes(record: Record) -> list[str]:
+    classes = [each for each in record.classes if each.name != UNSURE and each.count]
+    if not classes:
+        return []
+    names = listed((each.name for each in classes), 20)
+    sentences = [f"An observer put individuals into classes ({names})."]
+    if record.model.classes or any(each.count > each.examples for each in classes):
+        sentences = [
+            f"Individuals were put into classes ({names}) by their appearance, with a classifier "
+            "that was fitted to examples named by an observer."
+        ]
+    if any(each.name == UNSURE for each in record.classes):
+        sentences.append("Those whose class was not clear are reported as unsure.")
+    if left_out := [f"{each.name} ({each.count:,})" for each in classes if each.left_out]:
+        sentences.append(f"We left {listed(left_out, 20)} out of every count.")
     return sentences
 
 
@@ -109,10 +157,9 @@ def _ground(record: Record) -> list[str]:
 
 def _counts(record: Record, images: Sequence[Row]) -> list[str]:
     sentences = []
-    if record.total_kind == "birds":
-        sentences += [f"The automatic count was {record.model_count:,}."] * bool(
-            record.images.counted
-        )
+    if record.total_kind == "birds" or record.expanded:
+        count = f"The automatic count{_of_seen(record)} was {record.model_count:,}."
+        sentences += [count] * bool(record.images.counted)
     elif peaks := [each.peak.birds for each in seasons(record, images) if each.peak]:
         sentences.append(
             "Frames show the same individuals again, so we report the highest count in one frame, "
@@ -124,17 +171,32 @@ def _counts(record: Record, images: Sequence[Row]) -> list[str]:
             "individuals, so we report each on its own."
         )
     marked = record.marked
-    if marked and (marked.corrections or (marked.plots and not record.estimate)):
-        where = "" if marked.corrections else f" in {many(marked.plots, 'small plot')}"
+    if marked and (marked.corrections or marked.answers or (marked.plots and not record.estimate)):
+        is_edited = marked.corrections or marked.answers
+        where = "" if is_edited else f" in {many(marked.plots, 'small plot')}"
         outcome = f", which gave {record.total:,}" * (record.total_kind == "birds")
-        sentences.append(f"An observer corrected the points{where}{outcome}.")
+        sentences.append(
+            f"An observer corrected {'some points' if is_edited else 'the points'}{where}{outcome}."
+        )
     return sentences
+
+
+def _of_seen(record: Record) -> str:
+    return " on the ground seen" if record.expanded else ""
+
+
+def _expansion(record: Record) -> list[str]:
+    if not (whole := record.expanded) or whole["estimate"] is None:
+        return []
+    total = "{estimate:,.0f} ({low:,.0f} to {high:,.0f})".format_map(whole)
+    doubt = ["The sample was too poor for that interval to be relied on."] * (not whole["reliable"])
+    return [expanded.methods_of(record), f"The estimate for the whole was {total}.", *doubt]
 
 
 def _review(record: Record, checked_areas: int) -> list[str]:
     if is_in_full(record.estimate):
         outcome = f": {record.estimate['estimate']:,.0f}" * (record.total_kind == "birds")
-        return [f"An observer counted all of that ground in full{outcome}."]
+        return [f"An observer counted all of the ground seen in full{outcome}."]
     groups: list[Estimate] = [group.estimate for group in record.groups if group.estimate]
     sampled = [each for each in [record.estimate, *groups] if each and not is_in_full(each)]
     if not sampled:
@@ -169,5 +231,7 @@ def _review(record: Record, checked_areas: int) -> list[str]:
             "estimated in the same way."
         )
     if record.estimate and record.total_kind == "birds":
-        sentences.append(f"The checked total, with its 95% interval, was {in_words(total)}.")
+        sentences.append(
+            f"The checked total{_of_seen(record)}, with its 95% interval, was {in_words(total)}."
+        )
     return [*sentences, SAMPLING_ERROR]

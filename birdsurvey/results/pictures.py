@@ -12,17 +12,22 @@ import simplejpeg
 from birdsurvey.geometry import Floats, Window
 from birdsurvey.imagery import Place, Reader
 from birdsurvey.imagery.io.colours import Rgb
+from birdsurvey.results.classes import UNSURE
+from birdsurvey.results.record import Record
 
 NO_DATA = (46, 52, 58)
-UNSURE = "unsure"
 _UNNAMED, _UNSURE = "#ff2bd6", "#ffffff"
-_OF_CLASSES = ("#ff8c00", "#00b7ff", "#7dff3c", "#ff3c3c", "#b388ff", "#ffee33", "#00d9a3")
+_OF_CLASSES = ("#ff8c00", "#3d8bff", "#7dff3c", "#ff3c3c", "#b388ff", "#ffee33", "#00d9a3")
 
 
 def class_colours(names: Iterable[str | None]) -> dict[str | None, str]:
     """The colour of the dots of each class, and under None, that of birds with no name."""
     named = sorted({name for name in names if name and name != UNSURE})
     return {None: _UNNAMED, **dict(zip(named, itertools.cycle(_OF_CLASSES))), UNSURE: _UNSURE}
+
+
+def colours_of(record: Record) -> dict[str | None, str]:
+    return class_colours(each.name for each in record.classes)
 
 
 def read_shown(reader: Reader, window: Window | None = None) -> Rgb:

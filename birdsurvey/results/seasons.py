@@ -8,6 +8,8 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
+import pyarrow as pa
+
 from birdsurvey.imagery.io.dates import time_in, without_times
 from birdsurvey.results.estimates import best
 from birdsurvey.results.record import Record
@@ -74,6 +76,21 @@ def seasons(record: Record, images: Sequence[Row], totals: Sequence[Row] = ()) -
         for (camera, *part), own in found.items()
     ]
     return sorted(every, key=lambda each: (-1 if each.area is None else each.area, each.camera))
+
+
+def with_checked_peaks(series: pa.Table, every: Sequence[Season]) -> pa.Table:
+    """The rows of `series.parquet`, with the checked total of each day's peak where it has one."""
+    peaks = {
+        (own.camera, own.area, own.label, day): own.peak.total
+        for season in every
+        for day, own in season.days.items()
+        if own.peak
+    }
+    keys = ((at["camera"], at["area"], at.get("label"), at["day"]) for at in series.to_pylist())
+    found = [peaks.get(key, {}) for key in keys]
+    for name in ("estimate", "low", "high"):
+        series = series.append_column(name, pa.array([at.get(name) for at in found], pa.float64()))
+    return series
 
 
 def _cameras(images: Sequence[Row]) -> dict[str, str]:

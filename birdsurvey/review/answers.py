@@ -47,7 +47,7 @@ class Answer:
     model_sha256: str
     dots_shown: bool
     count: int | None
-    marks: list[dict[str, float]]
+    marks: list[dict[str, Any]]
     bird_px: float | None
     observer: str
     checked_at: datetime
@@ -69,6 +69,10 @@ class Answer:
     @property
     def xy(self) -> Any:
         return np.array([(mark["x"], mark["y"]) for mark in self.marks]).reshape(-1, 2)
+
+    @property
+    def labels(self) -> list[str | None]:
+        return [mark.get("label") for mark in self.marks]
 
 
 _NAMES = [each.name for each in fields(Answer)][:-2]
@@ -130,6 +134,8 @@ def write_answers(result: str, answers: Sequence[Answer]) -> None:
         for name in (answers[0].later_columns if answers else ())
     }
     types = _TYPE_OF | {name: column.type for name, column in others.items()}
+    if any(label for answer in answers for label in answer.labels):
+        types["marks"] = pa.list_(pa.struct([*types["marks"].value_type, ("label", pa.string())]))
     schema = geo_schema([(name, types[name]) for name in columns | others])
     table = geo_table(schema, columns | others, [answer.geometry for answer in answers])
     write_table(storage.join(result, PLOTS), table)

@@ -7,15 +7,14 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from birdsurvey import storage
-from birdsurvey.results.estimates import Estimate
+from birdsurvey.results.estimates import ESTIMATES, Estimate
 from birdsurvey.review import scopes
 from birdsurvey.review.draw import Counted
 from birdsurvey.review.scopes import Name
 from birdsurvey.review.session import Review
 
-ESTIMATES = "estimates.json"
 _SAME_GROUND = 0.01
-_SAMPLE = "sampled_birds"
+_SAMPLE, _NAMES = "sampled_birds", "sampled_names"
 
 
 def checked_totals(review: Review, fresh: Mapping[Name, Estimate]) -> dict[Name, Estimate]:
@@ -34,7 +33,9 @@ def checked_totals(review: Review, fresh: Mapping[Name, Estimate]) -> dict[Name,
             outlines = sorted(shape.wkb for shape in whole.values())
             key += "-" + hashlib.sha256(b"".join(outlines)).hexdigest()[:8]
         if name in fresh:
-            sample = {_SAMPLE: review.sampled_birds(name, review.round.number)}
+            sample: Any = {_SAMPLE: review.sampled_birds(name, review.round.number)}
+            if "classes" in fresh[name]:
+                sample[_NAMES] = review.sampled_names(name, review.round.number)
             stored[key] = {**fresh[name], **sample}
             if whole and (sampled := review.estimate_by_sample(name)):
                 stored[plain] = {**sampled, **sample}
@@ -56,10 +57,12 @@ def _corrected(review: Review, name: Name, stored: Mapping[str, Any]) -> Estimat
     Its round cannot be drawn again. A changed bird stands for itself at least, and for all those
     that its plot stood for at most, so each end of the interval moves by the more cautious.
     """
-    total: Any = {field: value for field, value in stored.items() if field != _SAMPLE}
+    total: Any = {field: value for field, value in stored.items() if field not in (_SAMPLE, _NAMES)}
     if total["round"] != review.round.number and review.corrections:
         then = stored.get(_SAMPLE) or review.sampled_birds(name, total["round"], corrected=False)
         now = review.sampled_birds(name, total["round"])
+        if "classes" in total and stored[_NAMES] != review.sampled_names(name, total["round"]):
+            del total["classes"]
         gains = now[0] - then[0], round(now[1] - then[1], 1)
         total["estimate"] = max(round(total["estimate"] + gains[1], 1), 0)
         total["low"] = max(total["low"] + math.floor(min(gains)), 0)

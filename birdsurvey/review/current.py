@@ -8,6 +8,7 @@ from birdsurvey import storage
 from birdsurvey.errors import UsageError
 from birdsurvey.results import survey
 from birdsurvey.results.corrections import correction_paths
+from birdsurvey.results.estimates import ESTIMATES
 from birdsurvey.results.record import Record
 from birdsurvey.results.survey import Survey
 from birdsurvey.review.answers import Answer, read_answers
@@ -22,8 +23,15 @@ def marks_digest(answers: Sequence[Answer], corrections: int) -> str:
 
 def is_current(result: str, record: Record) -> bool:
     """Whether the tables hold all that is marked."""
-    published = record.marked.digest if record.marked else ""
-    return published == marks_digest(read_answers(result), len(correction_paths(result)))
+    return is_published(result, record, read_answers(result), len(correction_paths(result)))
+
+
+def is_published(result: str, record: Record, answers: Sequence[Answer], corrections: int) -> bool:
+    digest = marks_digest(answers, corrections)
+    if record.marked:
+        return record.marked.digest == digest
+    # In a result of birdsurvey 0.1, only this file tells of totals whose plots have gone.
+    return not digest and storage.stat(storage.join(result, ESTIMATES)) is None
 
 
 def open_survey(result: storage.PathLike) -> Survey:

@@ -5,8 +5,10 @@ earlier rounds are known counts, and the rest of the ground is drawn anew.
 """
 
 import hashlib
+import json
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ import pyarrow.compute as pc
 import shapely
 
 from birdsurvey import storage
+from birdsurvey.decision.edits import dots, xy_of
 from birdsurvey.detection.scene import CELL_PX
 from birdsurvey.geometry import Indices, Records
 from birdsurvey.results.aliases import is_provisional
@@ -22,13 +25,14 @@ from birdsurvey.results.birds import model_birds_path, read_as_counted
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.ground import Ground, read_ground
 from birdsurvey.review.answers import Answer
-from birdsurvey.review.frame import PLOT, Evidence, cut_plots, key_ranges, place_keys
+from birdsurvey.review.frame import PLOT, Evidence, cut_plots, key_ranges, place_keys, points_in
 from birdsurvey.statistics.estimator import draw_keys
 
 WITHOUT_DOTS = 0.15
 """The share of plots that come without the model's dots."""
 _OF_CELLS = ["image", "x", "y", "width", "height", "count_dam", "count_accnn"]
-_OF_BIRDS = ["image", "x", "y", "size_px"]
+_OF_BIRDS = ["image", "x", "y", "size_px", "label"]
+_SEED = "draw.json"
 
 
 class Counted:
@@ -39,15 +43,35 @@ class Counted:
         self.grounds = sorted(read_ground(result), key=lambda ground: describe_ground(ground)[0])
         self.position = {ground.id: index for index, ground in enumerate(self.grounds)}
         cells = self._columns(read_table(storage.join(result, "cells.parquet"), _OF_CELLS))
-        birds = self._columns(read_as_counted(model_birds_path(result), _OF_BIRDS))
+        table = read_as_counted(model_birds_path(result), _OF_BIRDS)
+        birds = self._columns(table.select(_OF_BIRDS[:-1]))
         keys = place_keys(birds["image"], birds["x"], birds["y"])
         order = np.argsort(keys, kind="stable")
         self.evidence = Evidence.of(cells, {name: each[order] for name, each in birds.items()})
         self._keys = keys[order]
+        labels = table["label"] if "label" in table.column_names else pa.nulls(len(table), "string")
+        self.names: list[str] = sorted(labels.drop_null().unique().to_pylist())
+        """The model's classes."""
+        named = pc.index_in(labels, pa.array(self.names, "string")).fill_null(-1)
+        self._classes = named.to_numpy()[order]
+
+    def rows_in(self, plot: Any) -> Indices:
+        """The positions of a plot's birds in `evidence`."""
+        return np.arange(*np.searchsorted(self._keys, key_ranges(plot)))
 
     def birds_in(self, plot: Any) -> Records:
-        first, last = np.searchsorted(self._keys, key_ranges(plot))
-        return self.evidence.birds[first:last]
+        return self.evidence.birds[self.rows_in(plot)]
+
+    def dots_in(self, plot: Any) -> Records:
+        rows = self.rows_in(plot)
+        birds, labels = self.evidence.birds[rows], np.array([*self.names, None], object)
+        return dots(xy_of(birds), birds["size_px"], labels[self._classes[rows]], rows)
+
+    def count_in(self, plots: Any, rows: Any = slice(None)) -> Indices:
+        """For each plot, how many of these birds it holds: in all, and then of each class."""
+        keys, classes = self._keys[rows], self._classes[rows]
+        own = [keys, *(keys[classes == at] for at in range(len(self.names)))]
+        return np.column_stack([points_in(plots, each) for each in own])
 
     def ground_in(self, plot: Any) -> Any:
         """The part of a plot whose birds are counted."""
@@ -71,6 +95,11 @@ class Round:
         # The weights are left out: a recount on another machine changes their last digits.
         facts = repr([describe_ground(ground) for ground in counted.grounds]).encode()
         layout = np.stack([self._starts, self.plots["count"], self.dots_shown]).astype("<i8")
+        # Names that changed since may have been learnt from the plots, which would flatter them.
+        if counted.names:
+            facts += (
+                repr(counted.names).encode() + counted.count_in(self.plots).astype("<i8").tobytes()
+            )
         self.design = hashlib.sha256(facts + layout.tobytes()).hexdigest()
 
     @classmethod
@@ -90,6 +119,21 @@ class Round:
     def find(self, counted: Counted, answers: Sequence[Answer]) -> Indices:
         """The positions in `plots` of this round's answers."""
         return np.asarray(np.searchsorted(self._starts, key_ranges(_as_plots(counted, answers))[0]))
+
+
+def kept_seed(result: str, answers: Sequence[Answer]) -> int | None:
+    """That of a round that was shown, but has no answer yet."""
+    with suppress(storage.MissingError, KeyError, TypeError, ValueError):
+        kept = json.loads(storage.read(storage.join(result, _SEED)))
+        if kept["round"] > max((answer.round for answer in answers), default=0):
+            return int(kept["seed"])
+    return None
+
+
+def keep_seed(result: str, drawn: Round) -> None:
+    """So that starting again is no way to another sample."""
+    kept = {"round": drawn.number, "seed": drawn.seed}
+    storage.write(storage.join(result, _SEED), json.dumps(kept).encode())
 
 
 def boxes(plots: Any) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 
 from birdsurvey import storage
+from birdsurvey.decision.edits import xy_of
 from birdsurvey.errors import UsageError
 from birdsurvey.geometry import Floats, Window
 from birdsurvey.imagery import Image
@@ -55,7 +56,7 @@ def checked_plots(result: storage.PathLike, moved_to: str | None = None) -> list
         if answer.count is not None and (ground := every.grounds.get(answer.image_id)):
             if ground.name not in images:
                 images[ground.name] = sources.image(ground)
-            xy = every.in_plot(answer)
+            xy = xy_of(every.in_plot(answer))
             marks = np.column_stack([xy, np.full(len(xy), answer.bird_px or np.nan)])
             checked = shapely.from_wkb(answer.ground_wkb)
             part = None if checked.area >= answer.width * answer.height else checked

@@ -12,7 +12,7 @@ import shapely
 
 from birdsurvey.decision.edits import Edit, dots, edited, snapped, xy_of
 from birdsurvey.decision.ground import inside
-from birdsurvey.geometry import Floats, Records
+from birdsurvey.geometry import Records
 from birdsurvey.imagery.place import polygonal, warp
 from birdsurvey.results.corrections import Correction, standing
 from birdsurvey.results.ground import Ground
@@ -47,7 +47,7 @@ class Marks:
     def with_answers(self, answers: Sequence[Answer]) -> "Marks":
         changed = copy.copy(self)
         changed._answers = answers
-        for name in ("edits", "said", "birds"):
+        for name in ("edits", "said"):
             vars(changed).pop(name, None)
         return changed
 
@@ -80,10 +80,6 @@ class Marks:
             for image, edits in self.edits.items()
         }
 
-    @cached_property
-    def birds(self) -> dict[str, Floats]:
-        return {image: xy_of(own) for image, own in self.said.items()}
-
     def examples(self) -> collections.Counter[str]:
         """How many birds people have given each name, in the classes that are left out too."""
         every = (
@@ -95,12 +91,23 @@ class Marks:
             filter(None, (n for at in every.said.values() for n in at["label"]))
         )
 
-    def in_plot(self, answer: Answer) -> Floats:
+    def in_plot(self, answer: Answer, left_out_too: bool = False) -> Records:
         """The birds of a checked plot, after the corrections that came later."""
-        edit = _of_answer(answer).without(self._no_birds)
+        edit = _of_answer(answer).without(() if left_out_too else self._no_birds)
         timed = self.corrected.get(answer.image_id, ())
         later = [each for time, each in timed if time > answer.checked_at]
-        return xy_of(edited(edit.put, later, edit.ground) if later else edit.put)
+        return edited(edit.put, later, edit.ground) if later else edit.put
+
+    def best(self, image: str, birds: Records, ground: Any) -> Records:
+        """The model's birds on a small piece of ground, after all that people marked there."""
+        timed, (left, top, right, bottom) = list(self.corrected.get(image, ())), ground.bounds
+        for at in self._answers:
+            near = (
+                at.x < right and left < at.x + at.width and at.y < bottom and top < at.y + at.height
+            )
+            if near and at.image_id == image and at.count is not None:
+                timed.append((at.checked_at, _of_answer(at)))
+        return edited(birds, [edit for _, edit in sorted(timed, key=lambda each: each[0])], ground)
 
     def left_out(self) -> int:
         """How many plots and corrections bear on no ground of this count."""
@@ -151,7 +158,9 @@ class Marks:
 
 def _of_answer(answer: Answer) -> Edit:
     ground = polygonal(shapely.from_wkb(answer.ground_wkb))
-    return Edit(dots(snapped(answer.xy, ground), answer.bird_px or np.nan), ground=ground)
+    return Edit(
+        dots(snapped(answer.xy, ground), answer.bird_px or np.nan, answer.labels), ground=ground
+    )
 
 
 def _extent(edit: Edit) -> Any:

@@ -66,7 +66,12 @@ def with_marks(review: Review, record: Record, fresh: Mapping[Name, Estimate]) -
     update = {"groups": groups, "estimate": totals.get(SURVEY), "marked": marked}
     record = record.model_copy(update=update)
     outside = {name.group or "": total for name, total in totals.items() if name.area == OUTSIDE}
-    write_long_tables(result, record, grounds, outside)
+    classes = {
+        (*name, label): own
+        for name, total in totals.items()
+        for label, own in total.get("classes", {}).items()
+    }
+    write_long_tables(result, record, grounds, outside, classes)
     return with_expansion(result, record)
 
 

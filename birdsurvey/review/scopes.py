@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
+from birdsurvey.decision.edits import xy_of
 from birdsurvey.decision.ground import inside
-from birdsurvey.geometry import Floats, Indices
+from birdsurvey.geometry import Floats, Indices, Records
 from birdsurvey.results.by_class import OUTSIDE as OUTSIDE
 from birdsurvey.review.answers import Answer
 from birdsurvey.review.draw import Counted, Round, boxes, describe_ground
-from birdsurvey.review.frame import colony_size, place_keys, points_in, signs_of
+from birdsurvey.review.frame import colony_size, signs_of
 
 
 class Name(NamedTuple):
@@ -26,6 +27,8 @@ class Name(NamedTuple):
 SURVEY = Name()
 Shapes = dict[int, Any]
 """By the position of an image, a polygon in its pixels, or None for all of it."""
+Names = collections.Counter[str | None]
+"""How many birds have each name."""
 
 
 def every_scope(counted: Counted) -> dict[Name, Shapes]:
@@ -70,41 +73,49 @@ class Scope:
     signs: Floats
     size: Floats
     colony: float
-    known_birds: int
+    named: Floats
+    """For each plot, the model's birds of each of its classes."""
+    known_birds: Names
     known_plots: int
     shapes: Shapes
 
     @classmethod
     def of(
-        cls, counted: Counted, drawn: Round, shapes: Shapes, marks: Callable[[Answer], Floats]
+        cls, counted: Counted, drawn: Round, shapes: Shapes, marks: Callable[[Answer], Records]
     ) -> "Scope":
         every = drawn.plots
         plots = np.flatnonzero(np.isin(every["image"], list(shapes)))
         signs, pixels = signs_of(every[plots]), every["pixels"][plots]
+        counts = np.zeros((len(plots), 1 + len(counted.names)))
+        if None in shapes.values():
+            counts[:] = counted.count_in(every[plots])
         for image, shape in shapes.items():
             if shape is not None:
                 own = slice(*np.searchsorted(every["image"][plots], [image, image + 1]))
-                signs[own, 0], share = _inside(counted, image, every[plots[own]], shape)
+                counts[own], share = _inside(counted, image, every[plots[own]], shape)
                 signs[own, 1:] *= share[:, None]
                 pixels[own] *= share
-        plots, signs, pixels = plots[pixels > 0], signs[pixels > 0], pixels[pixels > 0]
+        signs[:, 0] = counts[:, 0]
+        on = pixels > 0
+        plots, signs, counts, pixels = plots[on], signs[on], counts[on], pixels[on]
         known = [
-            marks_in(marks(answer), counted.grounds[image].seen, shapes[image])
+            names_in(marks(answer), counted.grounds[image].seen, shapes[image])
             for answer, plot in zip(drawn.known, drawn.known_plots, strict=True)
             if (image := int(plot["image"])) in shapes
             and (shapes[image] is None or shapes[image].intersects(boxes(plot)))
         ]
         size, colony = pixels / pixels.max(initial=1), colony_size(every[plots], signs[:, 0])
-        return cls(plots, signs, size, colony, sum(known), len(known), shapes)
+        return cls(
+            plots, signs, size, colony, counts[:, 1:], sum(known, Names()), len(known), shapes
+        )
 
 
-def marks_in(xy: Floats, *shapes: Any) -> int:
+def names_in(birds: Records, *shapes: Any) -> Names:
     """The person's birds that lie in all of the shapes. None stands for everywhere."""
-    within = np.ones(len(xy), bool)
     for shape in shapes:
         if shape is not None:
-            within &= inside(shape, xy)
-    return int(within.sum())
+            birds = birds[inside(shape, xy_of(birds))]
+    return Names(birds["label"].tolist())
 
 
 def touched(counted: Counted, checked: Iterable[tuple[str, Any]]) -> set[Name]:
@@ -129,6 +140,13 @@ def _inside(counted: Counted, image: int, plots: Any, shape: Any) -> tuple[Indic
     for at in np.flatnonzero(shapely.intersects(shape, outlines) & (parts == 0)):
         parts[at] = shapely.clip_by_rect(shape, *outlines[at].bounds).area / outlines[at].area
     share[near] = parts
-    birds = np.concatenate([counted.evidence.birds[:0], *map(counted.birds_in, plots[share > 0])])
-    birds = birds[shapely.intersects_xy(shape, birds["x"], birds["y"])]
-    return points_in(plots, place_keys(image, birds["x"], birds["y"])), share
+    # A plot may touch the shape only where nothing was counted, which leaves nothing to check.
+    seen = counted.grounds[image].seen
+    shapely.prepare(seen)
+    for at in np.flatnonzero(near)[(parts > 0) & (parts < 1) & ~shapely.covers(seen, outlines)]:
+        share[at] *= (counted.ground_in(plots[at]) & shape).area > 0
+    rows = np.concatenate([np.empty(0, np.int64), *map(counted.rows_in, plots[share > 0])])
+    birds = counted.evidence.birds[rows]
+    return counted.count_in(
+        plots, rows[shapely.intersects_xy(shape, birds["x"], birds["y"])]
+    ), share

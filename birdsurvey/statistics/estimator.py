@@ -19,6 +19,8 @@ LEAST_PLOTS = 30
 """Fewer give no estimate, unless they are all that there are."""
 LEAST_TO_STOP = 50
 """A smaller sample is narrow by luck too often for a person to stop on it."""
+MOST_UNREADABLE = 1 / 3
+"""With more of the plots unreadable, a total would rest on the model and not on the person."""
 LONE_BIRDS = 3
 COLONY_SHARE = 0.55
 FALSE_SHARE = 0.4
@@ -56,14 +58,20 @@ class Sample:
     """For each checked plot, the person's count, or NaN for "cannot tell"."""
     colony: float = 0
     """The size of a usual colony, in the model's birds."""
-    known: int = 0
+    known: float = 0
     """Birds on ground outside these plots, which was all checked before."""
     extra: int = 0
     """The checked plots that were drawn for one part alone, and say little of the rest."""
+    misnamed: Floats | float = 0
+    """For a class, and for every plot, the birds of it that may go under another name."""
 
     @property
     def predicted(self) -> Floats:
         return self.signs[:, 0]
+
+    @property
+    def is_unreadable(self) -> bool:
+        return bool(np.isnan(self.found).sum() > MOST_UNREADABLE * len(self.found))
 
     def lacks(self, least: int) -> int:
         """How many plots it is short of a sample of this size, or of having them all."""
@@ -121,6 +129,8 @@ def plots_needed(sample: Sample, weights: Floats, keys: Floats, precision: float
     least = sample.lacks(LEAST_TO_STOP)
     if sample.lacks(LEAST_PLOTS):
         return least
+    if sample.is_unreadable:
+        return None
     thresholds = np.append(keys, np.inf)
 
     def reaches(more: int) -> bool:
@@ -195,7 +205,8 @@ def _surprises(sample: Sample, probability: Floats, foretold: Floats) -> tuple[f
     ratio = (foretold.sum() + 1) / (sample.predicted.sum() + 1)
     colony = ratio * sample.colony * ((1 - probability) * sample.size).max(initial=0)
     false = (others * foretold).max(initial=0)
-    return math.hypot(lone, COLONY_SHARE * colony), FALSE_SHARE * false
+    misnamed = (others * sample.misnamed).max(initial=0)
+    return math.hypot(lone, COLONY_SHARE * colony, misnamed), FALSE_SHARE * false
 
 
 def _gamma(mean: float, variance: float) -> Floats:

@@ -51,10 +51,18 @@ def find_birds(picture: Any, **options: Any) -> "DataFrame":
         findings, ground = _detected(reader, model, settings)
         gsd_m = None if settings.bird_size else image.gsd_m
         birds = tally(findings, model.card, None, gsd_m, settings.threshold, ground).birds
+        labels = np.full(len(birds), None, object)
+        if model.card.examples and len(birds):
+            from birdsurvey.survey.naming import names_in
+
+            labels = names_in(reader.read()[0], birds, model)
     x, y = (birds[axis].astype(float) * by for axis, by in zip("xy", image.to_stored, strict=True))
     facts = {name: birds[name].astype(np.float32) for name in ("size_px", "score")}
-    labels = pandas.Series([None] * len(birds), dtype=object)
-    return pandas.DataFrame({"x": x, "y": y, **facts, "label": labels})
+    found = pandas.DataFrame(
+        {"x": x, "y": y, **facts, "label": pandas.Series(labels, dtype=object)}
+    )
+    left_out = [each.name for each in model.card.classes if each.left_out]
+    return found[~found["label"].isin(left_out)].reset_index(drop=True)
 
 
 def plot(picture: Any, birds: Any = None, longest_px: int | None = NOTEBOOK_PX) -> PIL.Image.Image:

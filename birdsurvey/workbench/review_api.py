@@ -1,41 +1,52 @@
-"""What the page asks of a review, as plain values."""
+"""What the page asks of a review, as plain values. `review_page/types.d.ts` has their shapes."""
 
 import copy
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import hashlib
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any
 
 import shapely
+from pydantic import BaseModel, Field, FiniteFloat
 
 from birdsurvey import storage
-from birdsurvey.errors import UsageError
+from birdsurvey.errors import StorageError, UsageError
 from birdsurvey.geometry import Window
-from birdsurvey.results.areas import area_names
-from birdsurvey.results.estimates import SAMPLING_ERROR
-from birdsurvey.results.geoparquet import read_table
+from birdsurvey.results.estimates import SAMPLING_ERROR, in_words
 from birdsurvey.results.sources import Sources
-from birdsurvey.results.survey import Survey, open_survey
-from birdsurvey.review.current import marks_digest
+from birdsurvey.results.summary import many
+from birdsurvey.results.survey import open_survey
+from birdsurvey.results.words import listed
+from birdsurvey.review.answers import Answer
+from birdsurvey.review.current import is_published
+from birdsurvey.review.draw import keep_seed
 from birdsurvey.review.publish import holding, publish
+from birdsurvey.review.sampling import Question
 from birdsurvey.review.scopes import SURVEY, Name
 from birdsurvey.review.session import Review
 from birdsurvey.statistics.estimator import LEAST_PLOTS
 from birdsurvey.storage.claim import Claim
+from birdsurvey.workbench import review_choices
 from birdsurvey.workbench.pictures import Pictures, surroundings
+from birdsurvey.workbench.review_drafts import Drafts
 
 AHEAD = 6
 """The plots whose pictures the page holds ready."""
-_BEHIND = 20
-_MOST_AREAS = 20_000
+Mark = tuple[FiniteFloat, FiniteFloat] | tuple[FiniteFloat, FiniteFloat, str]
 
 
-class Choice(NamedTuple):
-    """A scope that the person may choose to draw from. The page names it by its position."""
+class Said(BaseModel):
+    """An answer, or a draft of one. `part` and `focus` are positions among the choices."""
 
-    name: Name
-    label: str
-    model_count: int | None
+    plot: int = Field(ge=0)
+    part: int = Field(0, ge=0)
+    focus: int = Field(0, ge=0)
+    marks: list[Mark] | None
+    round: str | None = None
+    replaces: str | None = None
+    """The key of the answer that the page showed. No other is ever replaced."""
 
 
 class ReviewApi:
@@ -44,17 +55,23 @@ class ReviewApi:
     def __init__(self, result: str, claim: Claim, observer: str, moved_to: str | None) -> None:
         survey = open_survey(result)
         self.record = survey.record
-        self.review = Review(result, self.record.model)
+        self.review = review = Review(result, self.record.model)
         self._claim, self._observer = claim, observer
         settings = self.record.settings
         sources = Sources(settings.get("bands"), bool(settings.get("confined")), moved_to)
         self._pictures = Pictures(sources)
-        if not self.review.shapes:
+        if not review.shapes:
             raise UsageError(f"{result}: no ground was counted, so there is nothing to check.")
-        self._choices = [each for each in _choices(survey) if each.name in self.review.shapes]
+        self._choices = [at for at in review_choices.choices(survey) if at.name in review.shapes]
+        self._position = {choice.name: at for at, choice in enumerate(self._choices)}
+        self._classes, self._drafts = review_choices.classes(self.record), Drafts(result)
         self._focus = SURVEY
-        for plot in self.review.queue(most=1).tolist():
+        for plot in review.queue(most=1).tolist():
             self.picture(plot)  # imagery that has gone is better told of now than in the page
+        if not review.answered:
+            keep_seed(result, review.round)
+        facts = review.round.design, review.round.seed, [at[:2] for at in self._choices]
+        self._round = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
     def opening(self, focus: int) -> dict[str, Any]:
         """All that the page needs to start."""
@@ -63,99 +80,191 @@ class ReviewApi:
             "target": self.record.target,
             "total_kind": self.record.total_kind,
             "choices": [choice.label for choice in self._choices],
+            "classes": self._classes,
             "caveat": SAMPLING_ERROR,
-            "least_plots": LEAST_PLOTS,
-            "behind": [self._plot(plot) for plot in list(self.review.checked)[-_BEHIND:]],
-            "ahead": self._ahead(focus),
+            "round": self._round,
+            "drafted": list(map(self._address, self._drafted())),
+            **self._queue(focus),
         }
 
-    def answer(
-        self, plot: int, marks: Sequence[Sequence[float]] | None, focus: int
-    ) -> list[dict[str, Any]]:
-        """Store an answer. Returns the plots that come next."""
-        self._claim.confirm()
-        self.review.answer(plot, marks, self._observer, self._choice(focus).name)
-        return self._ahead(focus)
+    def card(self, plot: int, part: int) -> dict[str, Any]:
+        return self._card(self._question(plot, part))
+
+    def answer(self, said: Said) -> dict[str, Any]:
+        """Store an answer, unless it would replace one that the page has not seen."""
+        asked, review = self._checked(said), self.review
+        earlier = review.answered.get(asked)
+        marks = None if said.marks is None else [list[Any](mark) for mark in said.marks]
+        # The same again, as when a save that timed out is repeated, changes nothing.
+        is_same = earlier is not None and marks == _as_given(earlier)
+        conflict = earlier is not None and earlier.key != said.replaces and not is_same
+        if not (is_same or conflict):
+            self._claim.confirm()
+            focus = asked.part or (SURVEY if earlier else self._choice(said.focus).name)
+            review.answer(asked.plot, marks, self._observer, focus)
+        if not conflict:
+            with suppress(StorageError):  # One that is left over no longer has this key.
+                self._drafts.keep(self._draft_key(asked, said.replaces), None)
+        return {"card": self._card(asked), "conflict": conflict, **self._queue(said.focus)}
+
+    def draft(self, said: Said) -> None:
+        asked = self._checked(said)
+        if (earlier := self.review.answered.get(asked)) and earlier.key != said.replaces:
+            raise UsageError("This plot has been answered in another tab. Accept, to see that.")
+        self._drafts.keep(self._draft_key(asked, said.replaces), said.marks)
 
     def progress(self, focus: int, precision: float) -> dict[str, Any]:
         review, choice = self.review, self._choice(focus)
-        plots = len(review.scope(choice.name).plots)
+        plots, total = len(review.scope(choice.name).plots), review.estimate(choice.name)
         return {
             "checked": plots - len(review.queue(choice.name)),
             "plots": plots,
             "model_count": choice.model_count,
-            "estimate": review.estimate(choice.name),
+            "estimate": total,
+            "why_none": "" if total else self._why_no_total(choice.name),
             "more": review.plots_needed(precision, choice.name),
         }
 
-    def picture(self, plot: int) -> bytes:
-        plots = self.review.round.plots
-        if plot >= len(plots):
-            raise UsageError("There is no such plot. Load the page again.")
+    def outcome(self, focus: int) -> str:
+        """What the report holds, once it is published."""
+        totals, choice = self.review.estimates(), self._choice(focus)
+        named = [
+            f"{at.label}, {in_words(totals[at.name])}" for at in self._choices if at.name in totals
+        ]
+        lines = [f"Finished, with {many(len(self.review.answers), 'plot')} saved."]
+        if choice.name not in totals:
+            lines.append(f"There is no checked total for {choice.label} from this sample.")
+            lines.append(self._why_no_total(choice.name))
+        if named:
+            lines.append(f"The result's report.html has the totals for {listed(named, 3)}.")
+        return " ".join(lines)
+
+    def picture(self, plot: int, part: int = 0) -> bytes:
+        asked, review = self._question(plot, part), self.review
+        images = review.round.plots["image"]
 
         def coming() -> Iterator[Window]:
-            queue = self.review.queue(self._focus, 1000)
-            return map(self._shown, queue[plots["image"][queue] == plots["image"][plot]].tolist())
+            focus = self._focus
+            queue = review.queue(focus, 1000)
+            same = queue[images[queue] == images[plot]].tolist()
+            return (self._shown(review.question(each, focus)) for each in same)
 
-        ground = self.review.counted.grounds[plots["image"][plot]]
-        return self._pictures.get(ground, self._shown(plot), coming)
+        return self._pictures.get(review.counted.grounds[images[plot]], self._shown(asked), coming)
 
     def publish(self) -> None:
         """Write the totals into the result, as of the answers stored by now."""
-        review = copy.copy(self.review)  # an answer replaces `checked`, and never changes it
-        published = self.record.marked.digest if self.record.marked else ""
-        if published != marks_digest(review.answers, len(review.corrections)):
+        review = copy.copy(self.review)  # an answer replaces `answered`, and never changes it
+        if not is_published(review.result, self.record, review.answers, len(review.corrections)):
             self._claim.confirm()
             self.record = publish(review, self.record, review.estimates())
 
-    def _ahead(self, focus: int) -> list[dict[str, Any]]:
-        self._focus = self._choice(focus).name
-        return [self._plot(plot) for plot in self.review.queue(self._focus, AHEAD).tolist()]
+    def _why_no_total(self, name: Name) -> str:
+        sample = self.review.sample(name)
+        if not (lacking := sample.lacks(LEAST_PLOTS)):
+            return "Too many of its plots were “cannot tell” to give a total."
+        aside = " Those drawn for one part alone say little of the rest." * bool(sample.extra)
+        return f"A total needs {many(lacking, 'more plot')}.{aside}"
 
-    def _choice(self, focus: int) -> Choice:
+    def _checked(self, said: Said) -> Question:
+        """What an answer is to. A plot that has been answered whole is asked about no more."""
+        if said.round not in (None, self._round):
+            raise UsageError("The count has changed since this page was loaded. Load it again.")
+        known = {each["name"] for each in self._classes}
+        if strange := {name for mark in said.marks or () for name in mark[2:]} - known:
+            raise UsageError(f"There is no class {min(strange)}. Load the page again.")
+        asked, whole = self._question(said.plot, said.part), Question(said.plot)
+        if whole in self.review.answered and not (asked.part and asked in self.review.standing()):
+            return whole
+        return asked if said.part else self._question(said.plot, said.focus)
+
+    def _queue(self, focus: int) -> dict[str, Any]:
+        review, self._focus = self.review, self._choice(focus).name
+        checked = [
+            self._address(at) | {"count": own.count} for at, own in review.standing().items()
+        ]
+        ahead = (
+            review.question(at, self._focus) for at in review.queue(self._focus, AHEAD).tolist()
+        )
+        return {"checked": checked, "ahead": list(map(self._card, ahead))}
+
+    def _choice(self, focus: int) -> review_choices.Choice:
         if focus >= len(self._choices):
             raise UsageError("There is no such group or area. Load the page again.")
         return self._choices[focus]
 
-    def _plot(self, plot: int) -> dict[str, Any]:
-        review = self.review
-        row, dots_shown = review.round.plots[plot], bool(review.round.dots_shown[plot])
-        answer = review.checked.get(plot)
-        shown = dots_shown or (answer and answer.count is not None)
-        marks = review.dots(plot).tolist() if shown else []
-        rings = shapely.get_rings(shapely.get_parts(review.counted.ground_in(row)))
-        return {
-            "plot": plot,
-            "image": review.counted.grounds[row["image"]].name,
-            "shown": asdict(self._shown(plot)),
-            "outline": [shapely.get_coordinates(ring).tolist() for ring in rings],
-            "bird_px": review.bird_px(plot) or 12,
-            "dots_shown": dots_shown,
-            "marks": marks,
-            "unsure": bool(answer and answer.count is None),
+    def _question(self, plot: int, part: int) -> Question:
+        if plot >= len(self.review.round.plots):
+            raise UsageError("There is no such plot. Load the page again.")
+        return self.review.question(plot, self._choice(part).name)
+
+    def _address(self, asked: Question) -> dict[str, Any]:
+        return {"plot": asked.plot, "part": self._position.get(asked.part or SURVEY, 0)}
+
+    def _draft_key(self, asked: Question, replaces: str | None) -> str:
+        part = self.review.identity(asked.part) if asked.part else ""
+        return f"{self.review.round.design}/{asked.plot}/{part}/{replaces or ''}"
+
+    def _draft(self, asked: Question) -> Any:
+        answer = self.review.answered.get(asked)
+        return self._drafts.marks.get(self._draft_key(asked, answer.key if answer else None))
+
+    def _drafted(self) -> list[Question]:
+        review, keys = self.review, (key.split("/") for key in self._drafts.marks)
+        own = [(int(at[1]), at[2]) for at in keys if at[0] == review.round.design]
+        parts = {"": SURVEY}
+        if any(part for _, part in own):
+            parts |= {review.identity(name): name for name in self._position}
+        every = {review.question(plot, parts[part]) for plot, part in own if part in parts}
+        standing, checked = review.standing(), review.checked()
+        live = (at for at in every if at in standing or at.plot not in checked)
+        return [asked for asked in live if self._draft(asked) is not None]
+
+    def _marks(self, asked: Question) -> list[list[Any]]:
+        birds = self.review.dots(asked)[["x", "y", "label"]].tolist()
+        return [[x, y, label] if label else [x, y] for x, y, label in birds]
+
+    def _card(self, asked: Question) -> dict[str, Any]:
+        review, shown = self.review, self._shown(asked)
+        image, answer = review.round.plots["image"][asked.plot], review.answered.get(asked)
+        area = review.shapes[asked.part or self._focus].get(image) or shapely.Polygon()
+        return self._address(asked) | {
+            "image": review.counted.grounds[image].name,
+            "shown": asdict(shown),
+            "outline": _lines(shapely.get_rings(shapely.get_parts(review.ground(asked)))),
+            "area_outline": _lines(
+                shapely.get_parts(shapely.clip_by_rect(area.boundary, *shown.bounds))
+            ),
+            "bird_px": review.bird_px(asked.plot) or 12,
+            "dots_shown": bool(review.round.dots_shown[asked.plot]),
+            "marks": self._marks(asked),
+            "draft": self._draft(asked),
+            "answer": answer
+            and {
+                "key": answer.key,
+                "unsure": answer.count is None,
+                "observer": answer.observer,
+                "checked_at": answer.checked_at.isoformat(),
+            },
         }
 
-    def _shown(self, plot: int) -> Window:
-        row = self.review.round.plots[plot]
+    def _shown(self, asked: Question) -> Window:
+        review, row = self.review, self.review.round.plots[asked.plot]
         window = Window(*(int(row[name]) for name in ("x", "y", "width", "height")))
-        ground = self.review.counted.grounds[row["image"]]
-        return surroundings(window, ground, self.review.bird_px(plot))
+        if asked.part:
+            left, top, right, bottom = map(math.floor, review.ground(asked).bounds)
+            window = Window(left, top, right - left + 1, bottom - top + 1)
+        return surroundings(
+            window, review.counted.grounds[row["image"]], review.bird_px(asked.plot)
+        )
 
 
-def _choices(survey: Survey) -> list[Choice]:
-    several = len(survey.groups) > 1
-    choices = [Choice(SURVEY, "everything", survey.record.model_count)]
-    choices += [Choice(Name(g.group), g.group, g.model_count) for g in survey.groups if several]
-    if survey.has("areas"):
-        table = read_table(survey.table_path("areas"))
-        names = area_names(table)
-        counts = "model_count" if survey.record.marked else "count"
-        for row in table.select(["group", "area_index", counts])[:_MOST_AREAS].to_pylist():
-            group, area, count = row.values()
-            if count is not None:
-                label = f"{names[area]}, in {group}" if several else names[area]
-                choices.append(Choice(Name(group, area), label, count))
-    return choices
+def _as_given(answer: Answer) -> list[list[Any]] | None:
+    marks = [[at for at in mark.values() if at is not None] for mark in answer.marks]
+    return None if answer.count is None else marks
+
+
+def _lines(lines: Any) -> list[Any]:
+    return [shapely.get_coordinates(line).tolist() for line in lines if not line.is_empty]
 
 
 @contextmanager

@@ -14,7 +14,9 @@ import shapely
 import birdsurvey
 from birdsurvey import UsageError, storage
 from birdsurvey.cli import main
+from birdsurvey.decision.edits import xy_of
 from birdsurvey.results.summary import summary
+from birdsurvey.review.sampling import Question
 from tests.correction.editing import adds_up, exported, in_qgis, on_map, save_points, spots
 from tests.doubles import UTM, DotCounter, count_dots, dotted
 from tests.imagery.fixtures import ground, save_photo, with_birds
@@ -207,7 +209,10 @@ def test_a_review_shows_the_corrected_birds_and_keeps_its_sample(out, model, tmp
     birdsurvey.correct(out, in_qgis(exported(out, tmp_path / "a.gpkg"), remove=model[::9], add=NEW))
     review = opened(out, seed=None)
     assert list(review.queue()) == list(before.queue())
-    shown = np.concatenate([review.dots(plot) for plot in range(len(review.round.plots))])
+    review.round.dots_shown[:] = True
+    shown = np.concatenate(
+        [xy_of(review.dots(Question(at))) for at in range(len(review.round.plots))]
+    )
     assert sorted(map(tuple, shown.round(2).tolist())) == spots(out)
 
 

@@ -16,9 +16,9 @@ from tests.results.test_exports import exported, run
 from tests.review.reviewing import recount
 
 
-def dots_in(picture, colour=(255, 43, 214)):
+def dots_in(picture, colour=(255, 43, 214), tolerance=60):
     """The middle of each dot, by x and then y."""
-    marked = np.abs(np.array(picture.convert("RGB"), int) - colour).max(2) < 60
+    marked = np.abs(np.array(picture.convert("RGB"), int) - colour).max(2) < tolerance
     blobs, count = ndimage.label(marked)
     found = np.flip(ndimage.center_of_mass(marked, blobs, range(1, count + 1)), 1) + 0.5
     return in_order(found)

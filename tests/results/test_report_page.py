@@ -196,6 +196,9 @@ def test_a_camera_leads_with_its_peak_and_a_chart_whose_gaps_are_open(reading, t
     with reading(check(review, np.array([[9.0, 9]]), focus=Name(peak))) as page:
         assert page.inner_text("h1") == "A peak of 5 birds, on 1 June 2024 at 09:00"
         assert rows(page, "#days")[0][1] == "5"
+    with reading(checked := check(review, np.empty((0, 2)))) as page:
+        assert page.inner_text("h1") == "A peak of 1 bird, on 1 June 2024 at 12:00"
+        assert checked.series[["peak", "estimate"]].iloc[0].tolist() == [1, 1]
 
 
 def test_the_peak_frame_and_day_are_never_what_the_limits_cut(reading, tmp_path, monkeypatch):
@@ -241,6 +244,20 @@ def test_a_flight_has_one_outline_a_scale_and_a_lost_photo_covered(reading, tmp_
         for part in ("#counted", "#methods"):
             assert f"{len(flown) - 1} of {len(flown)} drone photos" in page.inner_text(part)
             assert re.search(r"(m²|ha) of counted ground", page.inner_text(part))
+
+
+def test_each_number_of_a_sample_says_whether_it_is_of_the_ground_seen(reading, tmp_path):
+    for seed in range(4):
+        dotted(tmp_path / f"in/{seed}.tif", birds=10 + seed, seed=seed)
+    survey = recount(tmp_path, gsd="5cm", sample_of="2.4ha")
+    interval = "{low:,.0f} to {high:,.0f}".format_map(survey.record.expanded)
+    with reading(survey) as page:
+        assert page.inner_text("h1") == "About 460 birds on the whole 2.4 ha"
+        assert interval in page.inner_text(".qualifier")
+        assert page.inner_text("#ground-seen").startswith("46 birds. An automatic count")
+        methods = page.inner_text("#methods")
+    assert "The automatic count on the ground seen was 46." in methods
+    assert f"The estimate for the whole was 460 ({interval})." in methods
 
 
 def test_north_is_where_the_imagery_has_it(reading, tmp_path):

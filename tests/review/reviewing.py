@@ -56,7 +56,7 @@ def inside(shape, xy):
 def check(review, truth, plots=None, focus=SURVEY):
     """Answer this many plots, or all that are left, and publish the totals."""
     for plot in review.queue(focus, plots).tolist():
-        marks = inside(review.counted.ground_in(review.round.plots[plot]), truth)
+        marks = inside(review.ground(review.question(plot, focus)), truth)
         review.answer(plot, marks.tolist(), "tester", focus)
     publish(review, open_survey(review.result).record, review.estimates())
     return open_survey(review.result)

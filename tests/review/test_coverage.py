@@ -5,7 +5,7 @@ import pytest
 import shapely
 
 import birdsurvey
-from birdsurvey.review import session
+from birdsurvey.review import sampling
 from birdsurvey.review.scopes import SURVEY
 from tests.correction.editing import save_points
 from tests.doubles import UTM, dotted
@@ -28,7 +28,7 @@ def test_corrections_where_the_model_is_worst_leave_the_interval_true(tmp_path, 
     out, strip = recount(tmp_path).path, save_areas(tmp_path / "a.parquet", ["a"], [STRIP])
     file = save_points(tmp_path / "a.csv", inside(STRIP, truth))
     birdsurvey.correct(out, file, within=strip, complete=whole)
-    monkeypatch.setattr(session, "write_answers", lambda *_: None)
+    monkeypatch.setattr(sampling, "write_answers", lambda *_: None)
 
     totals, by_sample = [], []
     for seed in range(REPLAYS):

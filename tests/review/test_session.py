@@ -8,13 +8,15 @@ import pytest
 import shapely
 
 from birdsurvey import storage
+from birdsurvey.decision.edits import PERSON
 from birdsurvey.errors import StorageError, UsageError
 from birdsurvey.imagery import Reader
 from birdsurvey.results.summary import summary
 from birdsurvey.results.survey import open_survey
-from birdsurvey.review import session
+from birdsurvey.review import sampling
 from birdsurvey.review.labels import checked_plots, mark_used
 from birdsurvey.review.publish import holding
+from birdsurvey.review.sampling import Question
 from birdsurvey.review.scopes import SURVEY, Name
 from tests.correction.editing import adds_up
 from tests.review.reviewing import (
@@ -90,14 +92,30 @@ def test_checking_one_area_whole_gives_its_exact_total(tmp_path, truth):
     assert set(areas.iloc[1][["estimate", "low", "high"]]) == {len(inside(CORNER, truth))}
 
 
+def test_an_areas_part_of_a_plot_is_all_that_is_asked_and_serves_no_other_total(tmp_path, truth):
+    review, corner = opened(tmp_path / "out"), Name("colony.tif", 1)
+    survey = check(review, truth, focus=corner)
+    asked = shapely.union_all(shapely.from_wkb(survey.plots["ground_wkb"]))
+    assert (asked ^ CORNER).area < 0.01
+    review = opened(tmp_path / "out")
+    cut = [asked.plot for asked in review.answered if asked.part]
+    assert cut and set(cut) <= set(review.queue())
+    shown = np.concatenate([review.dots(Question(plot)) for plot in cut])
+    assert (shown["row"] == PERSON).sum() == sum(review.checked(corner)[at].count for at in cut)
+
+    survey = check(review, truth)
+    assert (survey.total, survey.record.estimate["high"]) == (len(truth), len(truth))
+    assert survey.areas["estimate"][1] == len(inside(CORNER, truth))
+
+
 def test_drawing_more_in_one_area_does_not_bias_the_whole(tmp_path, truth, monkeypatch):
-    monkeypatch.setattr(session, "write_answers", lambda *_: None)
+    monkeypatch.setattr(sampling, "write_answers", lambda *_: None)
     totals = []
     for seed in range(12):
         review = opened(tmp_path / "out", seed)
         for focus, plots in ((Name("colony.tif", 0), 35), (SURVEY, 20)):
             for plot in review.queue(focus, plots).tolist():
-                ground = review.counted.ground_in(review.round.plots[plot])
+                ground = review.ground(review.question(plot, focus))
                 # Here the model's error is all in the area that gets the extra plots.
                 marks = [*inside(ground, truth), *inside(ground & LEFT, truth)]
                 review.answer(plot, np.array(marks).tolist(), "tester", focus)
@@ -133,7 +151,7 @@ def test_an_answer_that_could_not_be_stored_is_asked_again(tmp_path, truth, monk
 
     review = opened(tmp_path / "out")
     (plot,) = review.queue(most=1).tolist()
-    monkeypatch.setattr(session, "write_answers", full)
+    monkeypatch.setattr(sampling, "write_answers", full)
     with pytest.raises(StorageError):
         review.answer(plot, [], "tester")
     assert review.queue()[0] == plot

@@ -51,6 +51,22 @@ def test_a_file_has_the_birds_that_count_finds(tmp_path):
     same_as_count(birdsurvey.find_birds(path, **options), path, tmp_path / "out", **options)
 
 
+def test_a_taught_model_names_the_birds_and_leaves_out_its_classes(tmp_path):
+    pixels = PIXELS.copy()
+    pixels[:, 150:300, 2] //= 2
+    pixels[:, 300:, 0] //= 2
+    survey = birdsurvey.count(path := save_raster(tmp_path / "a.tif", pixels), tmp_path / "first")
+    birds = survey.birds.assign(
+        answer=lambda at: np.array(["a", "b", "c"])[at["x"].astype(int) // 150]
+    )
+    survey.answer(birds.groupby("answer").head(6)).set_class("c", left_out=True)
+    model = tmp_path / "first/model.safetensors"
+    found = birdsurvey.find_birds(pixels, model=model)
+    same_as_count(found, path, tmp_path / "out", model=model)
+    assert list(found["label"]) == list(birdsurvey.open_survey(tmp_path / "out").birds["label"])
+    assert {"a", "b"} <= set(found["label"]) <= {"a", "b", "unsure"}
+
+
 def test_a_turned_photo_is_counted_upright(tmp_path):
     path = save_photo(tmp_path / "a.png", PIXELS, orientation=6)
     upright = birdsurvey.find_birds(np.rot90(PIXELS, -1))

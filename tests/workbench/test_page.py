@@ -1,19 +1,40 @@
 """The review's page, in real Chromium."""
 
-import io
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
-import PIL.Image
 import pytest
+import shapely
 from playwright.sync_api import expect
 
-from birdsurvey import open_survey
+from birdsurvey import open_survey, storage
+from birdsurvey.review.answers import read_answers
+from birdsurvey.review.draw import keep_seed
+from birdsurvey.review.scopes import Name
 from tests.browsing import chromium, visiting
-from tests.review.reviewing import call, check, colony, opened, recount, save_areas, serving
+from tests.doubles import UTM, dotted
+from tests.review.reviewing import (
+    CORNER,
+    LEFT,
+    check,
+    colony,
+    inside,
+    opened,
+    recount,
+    save_areas,
+    serving,
+)
+from tests.workbench.checking import Checker, counts, middle
 
 SCRIPT = "<img src=x onerror=alert(1)>"
-
-expect.set_options(timeout=60_000)
+SMALL = shapely.Point(1100, 300).buffer(25)
+SAVED = "All answers are saved."
 
 
 @pytest.fixture(scope="module")
@@ -22,113 +43,287 @@ def browser():
         yield browser
 
 
+@pytest.fixture(scope="module")
+def counted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("page")
+    truth = colony(folder / "in", name=f"{SCRIPT}.tif")
+    areas = save_areas(folder / "areas.parquet", ("left", SCRIPT, "small"), (LEFT, CORNER, SMALL))
+    return recount(folder, areas=areas, target=SCRIPT).path, truth
+
+
 @pytest.fixture
-def result(tmp_path):
-    """One plot is checked already, which fixes the order of the rest."""
-    truth = colony(tmp_path / "in", name=f"{SCRIPT}.tif")
-    areas = save_areas(tmp_path / "areas.parquet", ("left", SCRIPT))
-    return check(opened(recount(tmp_path, areas=areas, target=SCRIPT).path), truth, 1).path
+def result(counted, tmp_path):
+    """Its sample is always the same."""
+    path = str(shutil.copytree(counted[0], tmp_path / "out"))
+    keep_seed(path, opened(path).round)
+    return path
 
 
-def shown(page):
-    return page.wait_for_selector('canvas[data-plot]:not([data-plot=""])').get_attribute(
-        "data-plot"
-    )
+@pytest.fixture
+def checking(browser):
+    @contextmanager
+    def start(result, *options):
+        with serving(result, *options) as (process, address), visiting(browser, address) as page:
+            person = Checker(page, address)
+            person.server = process
+            assert person.plot
+            yield person
+
+    return start
 
 
-def press(page, key):
-    """Press a key that leads to another plot, and wait for it."""
-    before = shown(page)
-    page.keyboard.press(key)
-    expect(page.locator("canvas")).not_to_have_attribute("data-plot", before)
+def test_a_person_corrects_a_plot(checking, result):
+    with checking(result) as person:
+        card = person.card
+        marks = card["marks"]
+        person.sees("#task", SCRIPT)
+        person.sees("#accept", f"Accept {len(marks)} ")
+        assert person.pixels_of() > 10 * len(marks) > 0
+        person.press("h")
+        assert person.pixels_of() == 0
+        person.press("h")
 
-
-def click(page, plot, point, zoom=1):
-    """Click a pixel of the image, worked out from the layout alone."""
-    box, at = page.locator("canvas").bounding_box(), plot["shown"]
-    scale = zoom * min(box["width"] / at["width"], box["height"] / at["height"])
-    offset = np.subtract(point, middle(at)) * scale
-    page.mouse.click(*(offset + middle(box)).tolist())
-
-
-def middle(box):
-    return np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
-
-
-def dot_pixels(page):
-    rgb = np.array(PIL.Image.open(io.BytesIO(page.locator("canvas").screenshot())).convert("RGB"))
-    return int((np.abs(rgb - np.array([255, 43, 214])).max(2) < 20).sum())
-
-
-def test_a_person_corrects_a_plot(browser, result):
-    with serving(result) as (_, address), visiting(browser, address) as page:
-        plot = call(address + "queue")["ahead"][0]
-        assert shown(page) == str(plot["plot"])
-        expect(page.locator("#task")).to_contain_text(SCRIPT)
-        marks, button = plot["marks"], page.locator("#accept")
-        expect(button).to_contain_text(f"Accept {len(marks)} ")
-
-        assert dot_pixels(page) > 20 * len(marks) > 0
-        page.keyboard.press("h")
-        assert dot_pixels(page) == 0
-        page.keyboard.press("h")
-
-        click(page, plot, marks[0])
-        click(page, plot, np.min(plot["outline"][0], axis=0) - 8)  # outside: nothing is added
-        expect(button).to_contain_text(f"Accept {len(marks) - 1} ")
-        page.keyboard.press("x")
-        expect(button).to_contain_text("Accept 0 ")
-        page.keyboard.press("Control+z")
-        offers = middle(plot["shown"]) + np.random.default_rng(0).uniform(-20, 20, (50, 2))
+        outside = np.min(card["outline"][0], axis=0) - 8
+        person.click(marks[0], outside)
+        person.click(np.add(marks[1], 1), button="right")
+        person.sees("#accept", f"Accept {len(marks) - 2} ")
+        person.press("x")
+        person.sees("#accept", "Accept 0 ")
+        person.press("Control+z")
+        offers = middle(card["shown"]) + np.random.default_rng(0).uniform(-20, 20, (50, 2))
         free = max(offers, key=lambda at: np.hypot(*(at - marks).T).min())
-        page.keyboard.press("+")
-        click(page, plot, free, zoom=1.5)
-        press(page, "Enter")
-        expect(page.locator("#saved")).to_contain_text("are saved")
-        stored = [[mark["x"], mark["y"]] for mark in open_survey(result).plots["marks"][1]]
-        assert stored[:-1] == marks[1:]
+        person.press("+")
+        person.click(free, zoom=1.5)
+        person.turn()
+        person.sees("#saved", SAVED)
+        stored = read_answers(result)[0].xy.tolist()
+        assert stored[:-1] == marks[2:]
         assert stored[-1] == pytest.approx(free, abs=0.5)
 
-        press(page, "b")
-        press(page, "c")
-        expect(page.locator("#saved")).to_contain_text("are saved")
-        assert open_survey(result).plots["count"].isna().tolist() == [False, True]
+        # A double click is one answer.
+        box = person.page.locator("#accept").bounding_box()
+        person.page.mouse.move(*middle(box))
+        for clicks in (1, 2):
+            person.page.mouse.down(click_count=clicks)
+            person.page.mouse.up(click_count=clicks)
+            person.sees("#checked", "2 of")
+        person.turn("b")
+        person.sees("#task", "An earlier plot, 2 of 2.")
+        assert len(counts(result)) == 2
 
 
-def test_a_whole_review_ends_with_a_total_in_the_result(browser, result):
-    with serving(result) as (process, address), visiting(browser, address) as page:
-        expect(page.locator("#more")).to_have_text("At least 49 more plots to go.")
+def test_a_second_tab_catches_up_and_replaces_nothing_unseen(browser, checking, result):
+    with checking(result) as first, visiting(browser, first.address) as page:
+        second = Checker(page, first.address)
+        assert second.plot == first.plot
+        for _ in range(4):
+            first.mark_one()
+            first.turn()
+        first.sees("#saved", SAVED)
+        second.press("Enter")
+        second.sees("#notice", "This tab has caught up")
+        assert (second.plot, counts(result)) == (first.plot, [1] * 4)
+
+        second.press("x")
+        second.sees("#saved", "kept")
+        first.mark_one()
+        first.turn()
+        first.sees("#saved", SAVED)
+        second.press("Enter")
+        second.sees("#notice", "Undo brings back your dots")
+        assert counts(result) == [1] * 5
+        second.press("z")
+        second.turn()
+        second.sees("#saved", SAVED)
+        assert counts(result) == [1, 1, 1, 1, 0]
+
+
+def test_changed_dots_outlive_going_back_a_reload_another_focus_and_a_kill(checking, result):
+    with checking(result) as person:
+        person.turn(times=2)
+        person.turn("b")
+        person.mark_one()
+        person.turn("b")
+        assert counts(result)[1] == 1
+        person.turn(times=2)
+        person.mark_one()
+        person.sees("#saved", "Changes to one plot are kept, but not yet accepted.")
+        person.page.reload()
+        person.sees("#accept", "Accept 1 ")
+        person.choose("small")
+        person.choose("everything")
+        person.sees("#accept", "Accept 1 ")
+    with checking(result) as person:
+        person.sees("#accept", "Accept 1 ")
+        person.turn("b", 2)
+        person.mark_one()
+        person.page.click("#finish")
+        person.sees("#notice", "that you have not accepted")
+        assert counts(result) == [1, 1]
+        person.page.click("#finish")
+        person.sees("#task", "There is no checked total for everything")
+        person.sees("#task", "A total needs 28 more plots")
+        assert person.server.wait(60) == 0
+
+
+def test_any_earlier_plot_can_be_reached_and_a_look_changes_nothing(checking, result, counted):
+    review = opened(result)
+    review.answer(review.queue()[0], None, "A. First")
+    check(review, counted[1], 35)
+    before = Path(result, "plots.parquet").read_bytes()
+    with checking(result, "--observer", "B. Second") as person:
+        person.leaving(lambda: person.page.select_option("#go", index=0))
+        person.sees("header.earlier", "An earlier plot, 1 of 36. A. First could not tell here")
+        person.turn(times=3)
+        person.sees("#task", "4 of 36. tester checked it")
+        person.turn("b", 3)
+        assert Path(result, "plots.parquet").read_bytes() == before
+        person.press("c")
+        person.turn()
+    assert counts(result)[0] is not None
+
+
+def test_a_whole_review_ends_with_a_total_in_the_result(checking, result):
+    with checking(result) as person:
+        person.sees("#more", "At least 50 more plots to go.")
         without_dots = 0
-        for _ in range(31):
-            if "No dots" in page.inner_text("#task"):
+        for _ in range(32):
+            if "No dots" in person.page.inner_text("#task"):
                 without_dots += 1
-                assert dot_pixels(page) == 0
-            press(page, "Enter")
-        expect(page.locator("#checked")).to_contain_text("32 of")
-        expect(page.locator("#caveat")).to_contain_text("hidden from the camera")
-        page.fill("#precision", "100")
-        page.keyboard.press("Tab")
-        expect(page.locator("#more")).to_have_text("About 18 more plots to go.")
-        interval = page.inner_text("#interval")
+                assert without_dots > 1 or person.pixels_of() == 0
+            person.turn()
+        person.sees("#checked", "32 of")
+        person.sees("#caveat", "hidden from the camera")
+        for wrong in ("0", "-5"):
+            person.page.fill("#precision", wrong)
+            person.press("Enter")
+            expect(person.page.locator("#precision")).to_have_value("10")
+            person.sees("#notice", "from 0.1% to 100%")
+        person.page.fill("#precision", "100")
+        person.press("Enter")
+        person.sees("#more", "About 18 more plots to go.")
 
-        page.reload()
-        expect(page.locator("#interval")).to_have_text(interval)
-        page.select_option("#focus", label=SCRIPT)
-        expect(page.locator("#checked")).not_to_contain_text("32 of")
-        page.click("#finish")
-        assert process.wait(60) == 0
+        # Keys reach the plot, wherever the focus was left.
+        for control in ("#precision", "#focus", "#go"):
+            person.page.focus(control)
+            person.turn("b")
+        person.page.focus("#focus")
+        person.turn("Enter")
+        interval = person.page.inner_text("#interval")
+
+        (report := Path(result, "report.html")).unlink()
+        report.mkdir()
+        person.mark_one()
+        person.page.click("#finish")
+        person.sees("#error", "the report was not written")
+        report.rmdir()
+        person.page.click("#finish")
+        person.sees("#task", "report.html has the totals for everything")
+        assert person.server.wait(60) == 0
+        assert person.page.inner_text("#interval") != interval
+        interval = person.page.inner_text("#interval")
     survey = open_survey(result)
-    assert "{low:,.0f} to {high:,.0f}".format(**survey.groups[0].estimate) in interval
-    assert (~survey.plots["dots_shown"][1:]).sum() == without_dots > 0
+    assert "{low:,.0f} to {high:,.0f}".format(**survey.record.estimate) in interval
+    assert (~survey.plots["dots_shown"]).sum() == without_dots > 0
 
 
-def test_an_answer_that_was_not_saved_stays_on_the_screen(browser, result):
-    with serving(result) as (process, address), visiting(browser, address) as page:
-        first = shown(page)
-        page.keyboard.press("x")
-        process.kill()
-        process.wait()
-        page.keyboard.press("Enter")
-        expect(page.locator("#error")).to_contain_text("not saved")
-        expect(page.locator("canvas")).to_have_attribute("data-plot", first)
-        expect(page.locator("#accept")).to_contain_text("Accept 0 ")
+def test_a_chosen_colony_is_all_that_is_asked_and_gets_its_total(checking, result, counted):
+    with checking(result) as person:
+        person.choose("small")
+        person.page.reload()
+        card = person.card
+        assert person.page.input_value("#focus") == "3"
+        assert SMALL.buffer(0.01).covers(shapely.Polygon(card["outline"][0]))
+        assert max(card["shown"]["width"], card["shown"]["height"]) <= 100
+        assert person.pixels_of((255, 212, 0)) > 100
+        plots = len(opened(result).queue(Name(f"{SCRIPT}.tif", 2)))
+        person.turn("c", plots)
+        person.sees("#interval", "Too many of its plots were “cannot tell”")
+        assert person.page.inner_text("#estimate") == "…"
+
+        person.page.select_option("#go", index=0)
+        for _ in range(plots):
+            ground = shapely.Polygon(person.card["outline"][0])
+            person.press("x")
+            person.click(*inside(ground, counted[1]))
+            person.turn()
+        true = len(inside(SMALL, counted[1]))
+        expect(person.page.locator("#estimate")).to_have_text(str(true))
+
+        person.page.select_option("#focus", label=SCRIPT)
+        person.turn(times=len(opened(result).queue(Name(f"{SCRIPT}.tif", 1))))
+        person.page.select_option("#focus", label="everything")
+        person.sees("#interval", "A total needs 30 more plots.")
+        person.page.click("#finish")
+        person.sees("#task", f"small, {true} (counted in full)")
+        assert person.server.wait(60) == 0
+    assert f"small: {true} (counted in full)" in Path(result, "report.html").read_text()
+
+    Path(result, "plots.parquet").unlink()
+    with checking(result) as person:
+        person.sees("#checked", "0 of")
+    assert open_survey(result).areas["estimate"].isna().all()
+    assert "counted in full" not in Path(result, "report.html").read_text()
+
+
+def test_a_click_on_each_of_a_crowd_of_small_birds_gives_a_dot_each(checking, tmp_path):
+    dotted(tmp_path / "in/tile.tif", 448, 448, 5, **UTM)
+    with checking(recount(tmp_path, bird_size="6px").path) as person:
+        person.press("x")
+        assert person.card["shown"]["width"] == 448
+        person.click(*[(200 + 3 * (at % 6), 200 + 3 * (at // 6)) for at in range(26)])
+        person.sees("#accept", "Accept 26 ")
+
+
+def test_a_restart_before_the_first_answer_shows_the_same_sample(checking, result):
+    Path(result, "draw.json").unlink()
+    queues = []
+    for _ in range(2):
+        with checking(result) as person:
+            queues.append([person.plot, *opened(result, None).queue()])
+            second = [sys.executable, "-m", "birdsurvey", "review", result, "--no-browser"]
+            if len(queues) == 1:
+                refusal = subprocess.run(second, capture_output=True, text=True).stderr
+    assert queues[0] == queues[1]
+    assert "being written by" in refusal and "--out" not in refusal
+
+
+def test_a_hung_server_is_not_waited_for_and_a_hang_up_publishes(checking, result):
+    with checking(result) as person:
+        first = person.plot
+        person.mark_one()
+        person.sees("#saved", "kept")
+        person.page.evaluate(
+            "() => { window.wait = AbortSignal.timeout; "
+            "AbortSignal.timeout = () => wait.call(AbortSignal, 300) }"
+        )
+        person.server.send_signal(signal.SIGSTOP)
+        person.press("Enter")
+        person.sees("#error", "This plot was not saved. The server has not answered")
+        assert (person.page.inner_text("#saved"), person.plot) == ("Not saved.", first)
+        person.sees("#accept", "Accept 1 ")
+        person.server.send_signal(signal.SIGCONT)
+        person.page.evaluate("() => { AbortSignal.timeout = window.wait }")
+        person.turn()
+        person.sees("#saved", SAVED)
+        person.server.send_signal(signal.SIGHUP)
+        person.server.wait(60)
+        person.press("Enter")
+        person.sees("#error", "The server does not answer")
+    assert counts(result) == [1]
+    assert json.loads(Path(result, "survey.json").read_text())["marked"]["plots"] == 1
+
+
+def test_a_result_on_s3_takes_answers_as_fast_as_they_come(checking, bucket):
+    colony(f"{bucket}/in", 300)
+    result = recount(bucket).path
+    with checking(result) as person:
+        for _ in range(5):
+            person.mark_one()
+            person.turn()
+        person.page.click("#finish")
+        person.sees("#task", "Finished, with 5 plots saved.")
+        assert person.server.wait(60) == 0
+    assert counts(result) == [1] * 5
+    assert b"A person checked 5 plots" in storage.read(f"{result}/report.html")
+    assert storage.stat(f"{result}/drafts.json") is None

@@ -20,7 +20,9 @@ from tests.review.reviewing import call, colony, recount, serving
 def accept(address, plots):
     coming = call(address + "queue")["ahead"]
     for _ in range(plots):
-        coming = call(address + "answer", {key: coming[0][key] for key in ("plot", "marks")})
+        coming = call(address + "answer", {key: coming[0][key] for key in ("plot", "marks")})[
+            "ahead"
+        ]
     return coming
 
 

@@ -1,4 +1,4 @@
-"""A Darwin Core Archive for GBIF: an event for each group, with one occurrence.
+"""A Darwin Core Archive for GBIF: an event for each group, with its occurrences.
 
 No name of a file, a folder or an area goes in, since names give sites away.
 """
@@ -18,14 +18,15 @@ import shapely
 
 from birdsurvey.errors import UsageError
 from birdsurvey.results.aliases import first_names
-from birdsurvey.results.estimates import SAMPLING_ERROR, in_words, is_in_full
 from birdsurvey.results.exports.layers import outlines
 from birdsurvey.results.exports.markup import on_one_line, templates
+from birdsurvey.results.exports.occurrences import BIRDS, group_totals, occurrence, scientific_names
 from birdsurvey.results.exports.options import Options
 from birdsurvey.results.exports.tabular import as_text
 from birdsurvey.results.methods import methods_of
 from birdsurvey.results.record import GroupTotal
 from birdsurvey.results.survey import Survey
+from birdsurvey.results.words import listed
 
 Row = dict[str, Any]
 
@@ -36,28 +37,26 @@ _LICENSES = {
     "CC-BY-NC": f"{_CREATIVE_COMMONS}/licenses/by-nc/4.0/legalcode",
 }
 _METRES_PER_DEGREE = 111_700
-_BIRDS = "individuals"
 _NOT_BIRDS = re.compile(r"\b(nest|pair|burrow|egg|site|aon)s?\b")
 _SIGHTINGS = "Events may show the same individuals. Their counts must not be added up."
 
 
 def write_archive(path: Path, survey: Survey, options: Options) -> list[str]:
     """Returns what the user should know."""
-    if not options.species:
-        raise UsageError(
-            "A Darwin Core Archive needs the species, which the model cannot tell. Give its "
-            "scientific name, such as --species 'Pygoscelis antarcticus'."
-        )
+    species = scientific_names(survey, options)
     counted = survey.images[survey.images["status"] == "counted"]
     images, shapes = dict(iter(counted.groupby("group"))), outlines(survey)
-    events, occurrences = [], []
+    events, occurrences, totals = [], [], group_totals(survey)
     named = _NOT_BIRDS.search(survey.record.target.lower())
-    unit = options.unit or (f"{named[1]}s" if named else _BIRDS)
+    unit = options.unit or (f"{named[1]}s" if named else BIRDS)
     for group in survey.groups:
         if group.total is not None:
             events.append(_event(survey, group, images[group.group], options))
             events[-1] |= _location(shapes.get(group.group), options)
-            occurrences.append(_occurrence(events[-1]["eventID"], group, options.species, unit))
+            occurrences += [
+                occurrence(events[-1]["eventID"], total, species[total["label"]], unit)
+                for total in totals[group.group]
+            ]
     if not events:
         raise UsageError(f"{survey.path}: no image was counted, so there is nothing to publish.")
 
@@ -65,7 +64,7 @@ def write_archive(path: Path, survey: Survey, options: Options) -> list[str]:
     facts = {
         "tables": tables,
         "id": uuid.uuid5(uuid.NAMESPACE_OID, "".join(event["eventID"] for event in events)),
-        "species": options.species,
+        "species": listed(dict.fromkeys(species.values()), 5),
         "creator": options.creator,
         "license": options.license and (options.license, _LICENSES[options.license]),
         "date": survey.record.finished_at.date(),
@@ -145,35 +144,6 @@ def _location(shape: Any, options: Options) -> Row:
         "decimalLatitude": round(float(lat), 7),
         "decimalLongitude": round(float(lon), 7),
         **row,
-    }
-
-
-def _occurrence(event: str, group: GroupTotal, species: str, unit: str) -> Row:
-    count, remarks = group.total, "Counted by a model. Its error at this site is not known."
-    if group.total != group.model_count:
-        remarks = f"Counted by a model ({group.model_count:,}), and corrected by a person."
-    if is_in_full(total := group.estimate):
-        remarks = f"Counted in full by a person. The model alone counted {group.model_count:,}."
-    elif total:
-        count = round(total["estimate"])
-        remarks = (
-            f"Estimated as {in_words(total)} from plots "
-            f"that a person checked. {SAMPLING_ERROR} "
-            f"The model alone counted {group.model_count:,}."
-        )
-    return {
-        "eventID": event,
-        "occurrenceID": uuid.uuid5(
-            uuid.UUID(event), species if unit == _BIRDS else f"{species} {unit}"
-        ).urn,
-        "basisOfRecord": "MachineObservation",
-        "scientificName": species,
-        "kingdom": "Animalia",
-        "occurrenceStatus": "present" if count else "absent",
-        **({"individualCount": count} if unit == _BIRDS else {}),
-        "organismQuantity": count,
-        "organismQuantityType": unit,
-        "occurrenceRemarks": remarks,
     }
 
 

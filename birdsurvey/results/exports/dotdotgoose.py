@@ -1,6 +1,5 @@
 """DotDotGoose's point file."""
 
-import itertools
 import json
 from pathlib import Path
 
@@ -14,9 +13,8 @@ from birdsurvey.results.birds import DOT_COLUMNS, dots_of
 from birdsurvey.results.editions import keep_edition
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.ground import read_ground
+from birdsurvey.results.pictures import colours_of
 from birdsurvey.results.survey import Survey
-
-_COLOURS = [[255, 43, 214], [0, 229, 255], [255, 160, 0], [120, 255, 60], [255, 60, 60]]
 
 
 def write_pnt(path: Path, survey: Survey) -> list[str]:
@@ -36,10 +34,13 @@ def write_pnt(path: Path, survey: Survey) -> list[str]:
         }
     # The edition goes in one of the program's own fields, since it saves no others.
     survey_id = f"{storage.name(survey.path)} {keep_edition(survey.path, table)}"
+    colours = colours_of(survey.record)
     content = {
         "classes": classes,
         "points": points,
-        "colors": dict(zip(classes, itertools.cycle(_COLOURS))),
+        "colors": {
+            name: list(bytes.fromhex(colours.get(name, colours[None])[1:])) for name in classes
+        },
         "metadata": {"survey_id": survey_id, "coordinates": {}},
         "custom_fields": {"fields": [], "data": {}},
         "ui": {

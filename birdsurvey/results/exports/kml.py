@@ -14,7 +14,7 @@ from birdsurvey.results.estimates import in_words
 from birdsurvey.results.exports.layers import layer
 from birdsurvey.results.exports.markup import templates
 from birdsurvey.results.geoparquet import read_table
-from birdsurvey.results.pictures import class_colours
+from birdsurvey.results.pictures import colours_of
 from birdsurvey.results.survey import Survey
 
 TABLES = ("birds", "areas", "groups")
@@ -32,8 +32,7 @@ def write_kml(path: Path, survey: Survey, names: Sequence[str]) -> list[str]:
         )
     birds = read_table(survey.table_path("birds"))
     placed = birds.filter(birds["geometry"].is_valid())
-    labels = placed["label"].unique().to_pylist() if "label" in birds.column_names else [None]
-    colours = class_colours(labels)
+    colours = colours_of(survey.record)
     styles = {label: index for index, label in enumerate(colours)}
     templates().get_template("layers.kml").stream(
         title=storage.name(survey.path),

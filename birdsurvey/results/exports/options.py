@@ -21,7 +21,10 @@ class Options(Parsed):
     )
     images: File = option(None, "Pictures: where the images are, if they have moved.", "FOLDER")
     species: str | None = option(
-        None, "Darwin Core: the scientific name, such as 'Larus fuscus'.", "NAME", pattern=r"\S"
+        None,
+        "Darwin Core: the scientific name, or 'class=name; class=name'.",
+        "NAME",
+        pattern=r"\S",
     )
     unit: str | None = option(
         None,

@@ -22,8 +22,8 @@ from birdsurvey.results.estimates import IN_FULL, is_in_full
 from birdsurvey.results.exports.options import Options
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.ground import Ground, read_ground
-from birdsurvey.results.methods import is_excluding
-from birdsurvey.results.pictures import between, class_colours, joined, shifted
+from birdsurvey.results.methods import is_excluding, is_marked
+from birdsurvey.results.pictures import between, colours_of, joined, shifted
 from birdsurvey.results.sources import Sources
 from birdsurvey.results.summary import many
 from birdsurvey.results.survey import Survey
@@ -78,7 +78,7 @@ def survey_picture(
         labels,
         _caption(survey, view, grounds, len(labels), title),
         [(area, shape) for area, shape in areas if not shape.is_empty],
-        class_colours(birds["label"].unique().to_pylist()),
+        colours_of(survey.record),
     )
     notes = [f"{title}: {many(len(labels), 'dot')}, {picture.width:,} × {picture.height:,} pixels."]
     if len(view) < len(grounds) and not name:
@@ -120,12 +120,14 @@ def _caption(
     is_all = len(view) == sum(ground.group == group.group for ground in grounds)
     total: Any = is_all and group.estimate
     if not total:
-        marked = record.marked and (record.marked.plots or record.marked.corrections)
+        marked = is_marked(record)
         check = "automatic, with any changes by a person" if marked else "automatic, not checked"
     elif is_in_full(total):
         check = IN_FULL
     else:
         check = "95% interval: {low:,.0f} to {high:,.0f}; ".format_map(total) + many(dots, "dot")
+    if left_out := [each.name for each in record.classes if each.left_out]:
+        check += f"; without {listed(left_out, 3)}"
     if record.settings.get("within") or is_excluding(record):
         title = f"part of {title}: dark ground was not counted"
     return [of_target(total["estimate"] if total else dots, record.target), check, title]

@@ -95,7 +95,7 @@ class Contents:
             if row["group"] not in self._frames
         ]
         return [
-            row for row in rows if row["scope"] != OUTSIDE or row["count"] or row["seen_m2"] != 0
+            row for row in rows if row["scope"] != OUTSIDE or row["count"] or not _is_sliver(row)
         ]
 
     @cached_property
@@ -161,6 +161,11 @@ def some_rows(rows: Sequence[Row]) -> list[Row]:
         return not stays, row.get("estimate") is None, -(best(row) or 0)
 
     return [rows[at] for at in sorted(sorted(range(len(rows)), key=claim)[:MOST_ROWS])]
+
+
+def _is_sliver(row: Row) -> bool:
+    """Rounding leaves one outside polygons that cover everything."""
+    return row["seen_m2"] is not None and row["seen_m2"] < 0.01
 
 
 def _told_apart(names: Mapping[int, str]) -> dict[int, str]:

@@ -7,12 +7,20 @@ from datetime import time
 from typing import Any
 
 from birdsurvey import storage
+from birdsurvey.results import expanded
 from birdsurvey.results.estimates import SAMPLING_ERROR, best, in_words, is_in_full
-from birdsurvey.results.methods import imagery_in_words, is_excluding
+from birdsurvey.results.methods import imagery_in_words, is_excluding, is_marked
+from birdsurvey.results.record import Record
 from birdsurvey.results.report.contents import Contents
 from birdsurvey.results.seasons import Frame
 from birdsurvey.results.summary import many, marks_in_words
-from birdsurvey.results.words import day_in_words, listed, of_target, signed_percent
+from birdsurvey.results.words import (
+    day_in_words,
+    ground_in_words,
+    listed,
+    of_target,
+    signed_percent,
+)
 
 _COVERED = 0.97
 _MOST_NAMED = 4
@@ -26,22 +34,49 @@ class Lead:
     title: str
     qualifier: str
     """What must be quoted with the title."""
-    counted: list[str]
-    left_out: list[str]
-    checked: list[str]
+    facts: dict[str, list[str]]
+    """Sentences, under their headings."""
 
 
 def lead(contents: Contents, covered: Mapping[str, float]) -> Lead:
     record = contents.record
     left_out = _left_out(contents, covered)
     if not record.images.counted:
-        return Lead("No image shows anything that can be counted", "", [], left_out, [])
+        return Lead("No image shows anything that can be counted", "", {"Left out": left_out})
     title, total, counted = _number(contents)
     imagery = imagery_in_words(record, contents.images)
     if record.settings.get("within") or is_excluding(record):
         imagery = f"part of {imagery}"
     counted.insert(0, f"The {record.target} that are visible in {imagery}.")
-    return Lead(title, _qualifier(contents, total), counted, left_out, _checked(contents))
+    if record.total_kind == "birds" and (classes := contents.whole["classes"]):
+        totals = (f"{row['label']}, {_total(row)}" for row in classes[:12])
+        counted.append(f"By class: {'; '.join(totals)}.")
+    qualifier, facts = (
+        _qualifier(contents, total),
+        {"Left out": left_out, "Checked": _checked(contents)},
+    )
+    if not (whole := record.expanded):
+        return Lead(title, qualifier, {"Counted": counted, **facts})
+    first, *rest = (line.replace("`", "") for line in expanded.in_words(record))
+    if whole["estimate"] is None:
+        facts = {"The whole": [first, *rest], "Counted": counted, **facts}
+        return Lead(f"{title} on the ground seen", qualifier, facts)
+    seen = [f"{title}.", qualifier, *counted] if record.total_kind == "birds" else counted[:1]
+    facts["Checked"].insert(0, "This is of the ground seen.")
+    return Lead(*_of_the_whole(record), {"The whole": rest, "Ground seen": seen, **facts})
+
+
+def _of_the_whole(record: Record) -> tuple[str, str]:
+    """The title and its qualifier, where the imagery is a sample of more ground."""
+    whole: Any = record.expanded
+    birds = of_target(whole["estimate"], record.target)
+    title = f"{birds} on the whole {ground_in_words(whole['whole_m2'])}"
+    checked = "" if whole["checked"] else " The count has no checked total."
+    if whole["low"] == whole["high"]:
+        return title, f"All of it was seen.{checked}"
+    interval = "95% interval: {low:,.0f} to {high:,.0f}".format_map(whole)
+    doubt = "" if whole["reliable"] else " This sample is too poor for that to be relied on."
+    return f"About {title}", f"Estimated from a sample of the ground. {interval}.{doubt}{checked}"
 
 
 def _number(contents: Contents) -> tuple[str, Mapping[str, Any], list[str]]:
@@ -74,6 +109,10 @@ def _number(contents: Contents) -> tuple[str, Mapping[str, Any], list[str]]:
     return title, highest, [line]
 
 
+def _total(row: Mapping[str, Any]) -> str:
+    return f"{row['count']:,}" if row["estimate"] is None else in_words(row)
+
+
 def when(frame: Frame) -> str:
     if not (at := frame.taken_at):
         return f"in {frame.image}"
@@ -85,8 +124,7 @@ def _qualifier(contents: Contents, total: Mapping[str, Any]) -> str:
         return "Counted in full by a person."
     if total.get("estimate") is not None:
         return "95% interval: {low:,.0f} to {high:,.0f}.".format_map(total)
-    marked = contents.record.marked
-    if marked and (marked.plots or marked.corrections):
+    if is_marked(contents.record):
         return "An automatic count with a person's changes. It has no interval yet."
     return "An automatic count, which no person has checked."
 
@@ -99,6 +137,8 @@ def _left_out(contents: Contents, covered: Mapping[str, float]) -> list[str]:
         lines.append(
             f"The ground inside the polygons of {storage.name(record.settings['exclude'])}."
         )
+    if classes := [f"{each.name} ({each.count:,})" for each in record.classes if each.left_out]:
+        lines.append(f"The class{'es' * (len(classes) > 1)} {listed(classes, 12)}.")
     lost = collections.defaultdict(list)
     for failure in record.failures:
         share = covered.get(failure.image)
@@ -147,7 +187,7 @@ def _checked(contents: Contents) -> list[str]:
             f"A person checked {many(marked.plots, 'plot')}, but too few readable ones for a "
             "checked total."
         )
-    elif marked and marked.corrections:
+    elif is_marked(record):
         lines.append("A person made changes, but checked no random sample.")
     else:
         lines.append("Nothing yet, so the count's error at this site is not known.")
@@ -160,6 +200,8 @@ def _checked(contents: Contents) -> list[str]:
             f"The checked totals come from the review of an earlier count, with the model "
             f"{whole['model']}. They stand until a new review replaces them."
         )
+    if whole and contents.whole["classes"] and not whole.get("classes"):
+        lines.append("The classes were not checked, so their counts are of the dots.")
     if whole and whole["sway"]:
         lines.append(
             "Some plots came without the model's dots. With them, the person's counts differed by "

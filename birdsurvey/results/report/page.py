@@ -14,8 +14,8 @@ from markupsafe import Markup
 from birdsurvey import storage
 from birdsurvey.results import words
 from birdsurvey.results.estimates import best, is_in_full
-from birdsurvey.results.methods import methods
-from birdsurvey.results.pictures import class_colours
+from birdsurvey.results.methods import is_marked, methods
+from birdsurvey.results.pictures import colours_of
 from birdsurvey.results.record import Record
 from birdsurvey.results.report import overlays, series
 from birdsurvey.results.report.contents import MOST_ROWS, Contents, some_rows
@@ -65,7 +65,6 @@ def refresh_report(result: str, record: Record) -> None:
 
 def _write(result: str, record: Record, shown: Shown, older_pictures: str = "") -> None:
     contents, dots = Contents(result, record), overlays.Dots(result)
-    named = [row["label"] for row in contents.whole["classes"]]
     html = (
         _templates()
         .get_template("report.html")
@@ -74,7 +73,7 @@ def _write(result: str, record: Record, shown: Shown, older_pictures: str = "") 
             record=record,
             contents=contents,
             lead=lead(contents, shown.covered),
-            colours=class_colours([*named, *dots.labels]),
+            colours=colours_of(record),
             charts=[series.chart(*each) for each in contents.lines[:_MOST_CHARTS]],
             shown=shown,
             dots=dots,
@@ -112,6 +111,7 @@ def _templates() -> jinja2.Environment:
         "n": lambda number: "–" if number is None else f"{number:,.0f}",
         "many": many,
         "best": best,
+        "marked": is_marked,
         "in_full": is_in_full,
         "some": some_rows,
         "when": when,

@@ -1,248 +1,245 @@
-// The review's page: the queue of plots, the person's edits, and the total so far.
+// The review's page: going from plot to plot, changing their dots, and answering.
 
+/** @import { Plot } from "./plot.js" */
+/** @import { Mark, Opening, Point } from "./types.js" */
+import { Classes } from "./classes.js";
+import { listen } from "./controls.js";
+import { describe, listChecked } from "./describe.js";
+import { announce, element, list, messageOf, remembered, say } from "./page.js";
+import { idOf } from "./plot.js";
+import { Plots } from "./plots.js";
+import { showProgress, takePrecision } from "./progress.js";
+import { Saver } from "./saver.js";
+import { call } from "./server.js";
 import { View } from "./view.js";
 
 // A quick save is waited for. A slow one, to S3, ends while the next plot is being checked.
 const SAVE_WAIT_MS = 40;
+const NEAR_PX = 20;
 
-const element = (id) => document.getElementById(id);
-const say = (id, text) => (element(id).textContent = text);
-const number = (value) => Math.round(value).toLocaleString("en");
-const percent = (share) => `${share > 0 ? "+" : ""}${Math.round(100 * share)}%`;
-const many = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+const classes = new Classes();
+const saver = new Saver();
+const chosen = remembered("focus");
+const canvas = /** @type {HTMLCanvasElement} */ (element("plot"));
+const view = new View(canvas, click, (mark) => classes.colourOf(mark));
+let plots = new Plots();
+/** @type {Opening} */
+let survey;
+let focus = 0;
+/** While the page is between plots, it takes no other action. */
+let busy = false;
+/** Whether the last answer was stored. */
+let stored = Promise.resolve(true);
+let warnedOfDrafts = false;
 
-const view = new View(element("plot"), toggle);
-let survey; // what the server says of the result
-let plots = []; // those answered lately, then those to come
-let position = 0;
-let saving = null;
-let busy = true;
-
-async function call(path, body) {
-  const options = body && { method: "POST", body: JSON.stringify(body), keepalive: true };
-  const response = await fetch(path, options).catch(() => {
-    throw new Error("The server does not answer. Run birdsurvey review again to go on.");
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
-}
-
-function asked() {
-  const focus = Number(element("focus").value);
-  const precision = Math.min(Math.max(element("precision").value || 10, 0.1), 100) / 100;
-  return { focus, precision };
-}
-
-function complain(error) {
-  say("error", error?.message ?? "");
-  element("error").hidden = !error;
-}
-
-/** Fetches and decodes a plot's picture, once. */
-function load(plot) {
-  const address = `pictures/${plot.plot}.jpg`;
-  plot.loading ??= fetch(address).then(async (response) => {
-    if (!response.ok) throw new Error(await response.text());
-    plot.picture = await createImageBitmap(await response.blob());
-  });
-  plot.loading.catch(() => (plot.loading = null));
-  return plot.loading;
-}
-
-function enqueue(coming) {
-  const held = new Set(plots.map((plot) => plot.plot));
-  plots.push(...coming.filter((plot) => !held.has(plot.plot)));
-  plots.slice(position).forEach(load);
-}
-
-async function open() {
+/** Do something that may lead to another plot. If the last answer fails, that comes first.
+ * @param {() => Promise<unknown>} action */
+async function move(action) {
+  if (busy) return;
   busy = true;
-  await saving;
-  survey = await call(`queue?${new URLSearchParams(asked())}`);
-  say("title", survey.title);
-  say("caveat", survey.caveat);
-  if (survey.choices.length > 1 && element("choose").hidden) {
-    survey.choices.forEach((label, index) => element("focus").add(new Option(label, index)));
-    element("choose").hidden = false;
-  }
-  plots = survey.behind;
-  position = plots.length;
-  enqueue(survey.ahead);
-  await show(position);
-  await showProgress();
-}
-
-async function show(index) {
-  busy = true;
-  position = index;
-  const plot = plots[index];
-  const old = plots[index - 30];
-  if (old) old.picture = old.loading = null;
   try {
-    if (plot) await load(plot);
-    view.dotsHidden = false;
-    view.show(plot);
+    if (await stored) await action();
   } catch (error) {
-    view.show(null);
-    complain(new Error(`${error.message} Load the page again to try once more.`));
+    announce("error", messageOf(error));
   }
   busy = false;
-  describe();
+  list("focus").value = `${focus}`;
+  if (survey) redraw();
 }
 
-function describe() {
-  const plot = view.plot;
-  let task = position < plots.length ? "" : "Every plot has been checked.";
-  if (plot) {
-    task = plot.dots_shown
-      ? `Correct the dots: one on each of the ${survey.target} inside the line.`
-      : `No dots from the model here. Mark all the ${survey.target} inside the line yourself.`;
-  }
-  say("task", plot?.unsure ? `You could not tell here. Press C to leave it so. ${task}` : task);
-  say("image", plot?.image ?? "");
-  say("accept-text", plot ? `Accept ${plot.marks.length}` : "Accept");
-  document.querySelector("header").classList.toggle("blind", Boolean(plot && !plot.dots_shown));
-  for (const id of ["accept", "unsure", "clear", "hide"]) element(id).disabled = !plot;
-  element("undo").disabled = !plot?.history?.length;
-  element("back").disabled = position === 0;
-  element("hide").ariaPressed = view.dotsHidden;
-  element("plot").dataset.plot = plot?.plot ?? "";
+/** @param {number} wanted */
+async function open(wanted) {
+  survey = await call(`queue?focus=${wanted}`);
+  const before = survey.choices.indexOf(chosen.get() ?? "");
+  if (!saver.round && before > 0) survey = await call(`queue?focus=${before}`);
+  focus = saver.round ? wanted : Math.max(before, 0);
+  chosen.set(survey.choices[focus]);
+  say("title", survey.title);
+  say("caveat", survey.caveat);
+  list("focus").replaceChildren(...survey.choices.map((label, at) => new Option(label, `${at}`)));
+  element("choose").hidden = survey.choices.length < 2;
+  classes.show(survey.classes);
+  [saver.round, saver.drafted] = [survey.round, new Set(survey.drafted.map(idOf))];
+  saver.describe();
+  plots = new Plots();
+  plots.follow(survey);
+  listChecked(plots);
+  updateProgress();
+  const unfinished = plots.checked.findIndex((address) => saver.drafted.has(idOf(address)));
+  await show(await plots.at(unfinished));
+}
+
+/** @param {Plot | null} plot */
+async function show(plot) {
+  await plot?.load();
+  view.show(plot);
+  redraw();
+}
+
+function redraw() {
+  if (element("plot").hidden) return;
+  describe(view.plot, plots, survey.target, classes.count(view.plot?.marks ?? []));
+  element("hide").ariaPressed = String(view.dotsHidden);
   view.draw();
 }
 
-function edit(marks) {
-  (view.plot.history ??= []).push(view.plot.marks);
-  view.plot.marks = marks;
-  view.dotsHidden = false;
-  describe();
+const updateProgress = () => showProgress(focus, survey.total_kind === "sightings");
+
+/** @param {(plot: Plot) => void} change */
+function edit(change) {
+  if (busy || !view.plot) return;
+  change(view.plot);
+  view.dotsHidden = warnedOfDrafts = false;
+  announce("notice", "");
+  redraw();
+  saver.keep(view.plot).then(
+    () => announce("error", ""),
+    (error) => announce("error", `These dots are not saved. ${messageOf(error)}`),
+  );
 }
 
-function toggle(point) {
-  if (busy) return;
-  const hit = view.markAt(point);
-  if (hit >= 0 && view.dotsHidden) hide(); // never remove a dot that cannot be seen
-  else if (hit >= 0) edit(view.plot.marks.toSpliced(hit, 1));
-  else if (view.isInside(point)) edit([...view.plot.marks, point]);
+/** @type {(point: Point, removing: boolean) => void} */
+function click(point, removing) {
+  const hit = view.markAt(point, removing ? NEAR_PX : undefined);
+  const mark = view.plot?.marks[hit];
+  // Never change a dot that cannot be seen.
+  if (mark && view.dotsHidden) hide();
+  else if (mark && !removing && classes.chosen && classes.chosen !== mark[2]) rename(hit);
+  else if (mark) edit((plot) => plot.change(plot.marks.toSpliced(hit, 1)));
+  else if (!removing && view.isInside(point)) {
+    edit((plot) => plot.change([...plot.marks, classes.markAt(point)]));
+  }
 }
 
-function undo() {
-  view.plot.marks = view.plot.history.pop();
-  describe();
+/** @param {number} index */
+function rename(index) {
+  edit((plot) => plot.change(plot.marks.with(index, classes.markAt(plot.marks[index]))));
 }
 
 function hide() {
   view.dotsHidden = !view.dotsHidden;
-  describe();
+  redraw();
 }
 
-async function answer(marks) {
-  const [plot, index] = [view.plot, position];
-  busy = true;
-  if ((await saving) === false) return;
-  say("saved", "Saving…");
-  const stored = (saving = save(plot, marks));
-  const waited = new Promise((resolve) => setTimeout(resolve, SAVE_WAIT_MS));
-  if ((await Promise.race([stored, plots[index + 1] ? waited : stored])) !== false) {
-    await show(index + 1);
-  }
-  if (!(await stored)) await show(index); // its marks are kept, to be sent again
-  if (saving === stored) saving = null;
-  await showProgress();
-}
-
-async function save(plot, marks) {
+/** Store an answer. Where that fails, or another tab came first, show what the person must see.
+ * @type {(plot: Plot, marks: Mark[] | null) => Promise<boolean>} */
+async function store(plot, marks) {
+  const draft = plot.draft;
   try {
-    enqueue(await call("answer", { ...asked(), plot: plot.plot, marks }));
-    plot.unsure = marks === null;
-    complain(null);
-    say("saved", "All answers are saved.");
-    return true;
+    const { card, conflict, ...queue } = await saver.answer(plot, marks, focus);
+    plots.follow(queue);
+    if (idOf(card) === plot.id) plot.replace(card, conflict ? draft : null);
+    listChecked(plots);
+    announce("error", "");
+    announce("notice", "");
+    updateProgress();
+    if (conflict) {
+      const kept = `${card.answer?.observer} has answered that plot in another tab, and that answer stands.`;
+      const theirs = plots.hold(card);
+      theirs.replace(card, draft);
+      await show(draft ? theirs : (plots.ahead[0] ?? null));
+      announce(
+        "notice",
+        `${kept} ${draft ? "Here it is. Undo brings back your dots." : "This tab has caught up."}`,
+      );
+    }
+    redraw();
+    return !conflict;
   } catch (error) {
-    complain(new Error(`This plot was not saved. ${error.message}`));
-    say("saved", "Not saved.");
+    await show(plot);
+    announce("error", `This plot was not saved. ${messageOf(error)}`);
     return false;
   }
 }
 
-let latest = 0;
-async function showProgress() {
-  const turn = ++latest;
-  const progress = await call(`progress?${new URLSearchParams(asked())}`).catch(() => null);
-  if (!progress || turn !== latest) return;
-  const { estimate, checked, more } = progress;
-  const sightings = survey.total_kind === "sightings" && !asked().focus;
-  say("what", sightings ? "Sightings in all groups, not a population" : "Checked total");
-  say("estimate", estimate ? number(estimate.estimate) : "…");
-  say("interval", `It shows after ${many(Math.min(survey.least_plots, progress.plots), "plot")}.`);
-  if (estimate) {
-    const share = (estimate.high - estimate.low) / 2 / Math.max(estimate.estimate, 1);
-    const range = `${number(estimate.low)} to ${number(estimate.high)}`;
-    say("interval", `95% interval: ${range} (±${(100 * share).toFixed(1)}%)`);
+/** @param {boolean} readable */
+async function answer(readable) {
+  const plot = view.plot;
+  if (!plot) return;
+  const marks = readable ? plot.marks : null;
+  if (plot.card.answer) {
+    if ((readable && !plot.draft) || (await store(plot, marks))) await go(plots.position(plot) + 1);
+    return;
   }
-  if (more === null) say("more", "Too many plots were “cannot tell” to reach this precision.");
-  else if (more === 0) say("more", "Reached. You can finish.");
-  else say("more", `${estimate ? "About" : "At least"} ${many(more, "more plot")} to go.`);
-  element("bar").value = more === 0 ? 1 : checked / (checked + (more ?? progress.plots - checked));
-  const model = `The model alone counts ${number(progress.model_count)}.`;
-  say("checked", `${number(checked)} of ${many(progress.plots, "plot")} checked. ${model}`);
-  const sway = estimate?.sway?.map(percent);
-  say("sway", sway ? `Effect of the dots on your counts: ${sway[0]} (${sway[1]} to ${sway[2]}).` : "");
+  const next = plots.ahead[plots.ahead.indexOf(plot) + 1];
+  const saving = store(plot, marks);
+  stored = saving.finally(() => {
+    stored = Promise.resolve(true);
+  });
+  const slow = new Promise((resolve) => setTimeout(resolve, SAVE_WAIT_MS, "slow"));
+  const late = next?.load().then(
+    () => slow,
+    () => saving,
+  );
+  const outcome = await Promise.race([saving, late ?? saving]);
+  if (outcome) await show(outcome === "slow" ? next : (plots.ahead[0] ?? null));
+}
+
+/** @param {number} position */
+async function go(position) {
+  announce("notice", "");
+  await show(await plots.at(position));
+}
+
+/** Changes to an earlier plot are its new answer. Those to a new plot wait to be accepted. */
+async function leave() {
+  const plot = view.plot;
+  if (plot?.card.answer && plot.draft && !(await store(plot, plot.draft))) return false;
+  await saver.settle();
+  return true;
 }
 
 async function finish() {
-  busy = true;
-  if ((await saving) === false) return;
-  await showProgress();
-  await call("finish", {});
+  if (!(await leave())) return;
+  if (saver.drafted.size && !warnedOfDrafts) {
+    warnedOfDrafts = true;
+    const text = "You changed dots in a plot that you have not accepted, so they are in no total.";
+    return announce("notice", `${text} Accept it, or press Finish again to keep them for later.`);
+  }
+  await updateProgress();
+  const { message } = await call("finish", { focus }).catch((error) => {
+    throw new Error(`Your answers are saved, but the report was not written. ${messageOf(error)}`);
+  });
+  announce("error", "");
+  announce("notice", "");
   view.show(null);
-  for (const control of document.querySelectorAll("button, input, select")) control.disabled = true;
-  say("task", "Finished. The totals are in the result's report.html. You can close this tab.");
+  element("plot").hidden = true;
+  for (const control of document.querySelectorAll("button, input, select")) {
+    control.setAttribute("disabled", "");
+  }
+  say("task", message);
 }
 
-const actions = {
-  accept: [() => answer(view.plot.marks), "enter", " "],
-  unsure: [() => answer(null), "c"],
-  undo: [undo, "z"],
-  clear: [() => edit([]), "x"],
-  hide: [hide, "h"],
-  back: [() => show(position - 1), "b", "backspace"],
-  "zoom-in": [() => view.zoom(1.5), "+", "="],
-  "zoom-out": [() => view.zoom(1 / 1.5), "-"],
-  fit: [() => view.fit(), "0"],
-  finish: [finish],
+listen(
+  {
+    accept: () => move(() => answer(true)),
+    unsure: () =>
+      view.plot?.unsure ? edit((plot) => plot.change(plot.marks)) : move(() => answer(false)),
+    undo: () => edit((plot) => plot.undo()),
+    clear: () => edit((plot) => plot.change([])),
+    hide,
+    back: () => move(async () => (await leave()) && go(plots.position(view.plot) - 1)),
+    "zoom-in": () => view.zoom(1.5),
+    "zoom-out": () => view.zoom(1 / 1.5),
+    fit: () => view.fit(),
+    finish: () => move(finish),
+  },
+  (index) => {
+    if (!classes.all[index]) return;
+    classes.choose(classes.all[index].name);
+    if (view.pointedAt >= 0) rename(view.pointedAt);
+  },
+);
+element("precision").onchange = () => {
+  takePrecision();
+  updateProgress();
 };
-
-for (const [id, [action]] of Object.entries(actions)) {
-  element(id).onclick = async () => {
-    element(id).blur(); // or Enter would press this button again
-    if (busy) return;
-    try {
-      await action();
-    } catch (error) {
-      busy = false;
-      complain(error);
-    }
-  };
-}
-
-addEventListener("keydown", (event) => {
-  const key = event.key.toLowerCase();
-  const shortcut = (event.ctrlKey || event.metaKey || event.altKey) && key !== "z";
-  if (shortcut || event.target.matches("input, select, button")) return;
-  const id = Object.keys(actions).find((name) => actions[name].includes(key));
-  if (!id) return;
-  event.preventDefault();
-  if (!event.repeat) element(id).click(); // a key that is held must not accept plots unseen
-});
-
-addEventListener("beforeunload", (event) => saving && event.preventDefault());
-
-element("precision").onchange = (event) => {
-  event.target.blur();
-  showProgress();
+element("focus").onchange = () => {
+  const wanted = Number(list("focus").value);
+  move(async () => (await leave()) && open(wanted));
 };
-element("focus").onchange = (event) => {
-  event.target.blur();
-  open().catch(complain);
+element("go").onchange = () => {
+  const position = Number(list("go").value);
+  move(async () => (await leave()) && go(position));
 };
-open().catch(complain);
+move(() => open(0));
