@@ -4,7 +4,7 @@ import collections
 import difflib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,8 +12,10 @@ import shapely
 
 from birdsurvey.imagery.grouping.occasions import grouped
 from birdsurvey.imagery.io.files import some
-from birdsurvey.trends.visits import Site
+from birdsurvey.trends.visits import Site, Visit
 
+Key = Callable[[str], str]
+"""From a name to that which all its spellings share."""
 _SAME_OUTLINE, _MOSTLY_INSIDE = 0.8, 0.5
 _FAR_DEGREES = 0.02
 _MOST_NAMED = 30
@@ -41,11 +43,16 @@ def plain(name: str) -> str:
     return " ".join(re.sub(r"[_–-]", " ", bare).split()) or name
 
 
-def match(results: Sequence[Site], tables: Sequence[Site]) -> tuple[list[Colony], list[str]]:
+def match(visits: Sequence[Visit]) -> tuple[list[Colony], list[str]]:
     """The colonies, and notes on those that could not be matched."""
+    in_order, key = sorted(visits, key=lambda visit: visit.when.day), _key_for(visits)
+    results, tables = (
+        list(dict.fromkeys(at.site for at in in_order if at.imagery == is_imagery))
+        for is_imagery in (True, False)
+    )
     named: dict[str, Colony] = {}
     for site in (site for site in results if site.named):
-        _add(named, site)
+        _add(named, site, key)
     colonies, notes = list(named.values()), []
     for (source, _), sites in grouped(results, lambda at: (at.source, at.drawn)).items():
         placed = [site for site in sites if not site.named and site.outline is not None]
@@ -59,28 +66,42 @@ def match(results: Sequence[Site], tables: Sequence[Site]) -> tuple[list[Colony]
             if site not in homes:
                 colonies.append(homes.setdefault(site, Colony(site.name)))
             homes[site].sites.append(site)
-    _tell_apart(colonies)
+    _tell_apart(colonies, key)
 
-    by_name = {plain(colony.name): colony for colony in colonies}
+    by_name = {key(colony.name): colony for colony in colonies}
     for site in (site for site in results if not site.named and site.outline is None):
-        _add(by_name, site)
+        _add(by_name, site, key)
     by_number = _by_number(list(by_name.values()))
-    alone = len(by_name) == len({plain(site.name) for site in tables}) == 1
+    alone = len(by_name) == len({key(site.name) for site in tables}) == 1
     for site in tables:
         only = next(iter(by_name.values()), None)
-        if alone and only and not only.sites[0].drawn and plain(site.name) not in by_name:
+        if alone and only and not only.sites[0].drawn and key(site.name) not in by_name:
             notes.append(f"The imagery has no polygons, and is taken to show {site.name}.")
-            only.name, by_name = site.name, {plain(site.name): only}
-        if plain(site.name) not in by_name and site.name in by_number:
+            only.name, by_name = site.name, {key(site.name): only}
+        if key(site.name) not in by_name and site.name in by_number:
             by_number[site.name].sites.append(site)
         else:
-            _add(by_name, site)
+            _add(by_name, site, key)
     colonies = list(by_name.values())
     return colonies, notes + _unmatched(colonies) + _far_apart(colonies)
 
 
-def _add(colonies: dict[str, Colony], site: Site) -> None:
-    colonies.setdefault(plain(site.name), Colony(site.name)).sites.append(site)
+def _add(colonies: dict[str, Colony], site: Site, key: Key) -> None:
+    colonies.setdefault(key(site.name), Colony(site.name)).sites.append(site)
+
+
+def _key_for(visits: Sequence[Visit]) -> Key:
+    """Names that differ little are two colonies, if one input counts both on one day."""
+    plains = {name: plain(name) for name in {visit.site.name for visit in visits}}
+    days = grouped(visits, lambda at: (at.site.source, at.when, plains[at.site.name]))
+    both = {
+        name for (*_, name), own in days.items() if len({_exact(at.site.name) for at in own}) > 1
+    }
+    return lambda name: _exact(name) if plain(name) in both else plain(name)
+
+
+def _exact(name: str) -> str:
+    return unicodedata.normalize("NFC", name.casefold())
 
 
 def _by_place(sites: Sequence[Site], colonies: Sequence[Colony]) -> dict[Site, Colony]:
@@ -102,15 +123,15 @@ def _by_place(sites: Sequence[Site], colonies: Sequence[Colony]) -> dict[Site, C
     return {sites[a]: colonies[b] for a, b in found.items()}
 
 
-def _tell_apart(colonies: Sequence[Colony]) -> None:
+def _tell_apart(colonies: Sequence[Colony], key: Key) -> None:
     """Names that birdsurvey made up may be alike for different places."""
     used: set[str] = set()
     for colony in colonies:
         name, nth = colony.name, 1
-        while plain(colony.name) in used:
+        while key(colony.name) in used:
             nth += 1
             colony.name = f"{name} ({nth})"
-        used.add(plain(colony.name))
+        used.add(key(colony.name))
 
 
 def _by_number(colonies: Sequence[Colony]) -> dict[str, Colony]:

@@ -183,12 +183,7 @@ def _short_names(paths: Sequence[str]) -> list[str]:
 
 def _matched(visits: list[Visit]) -> tuple[list[Colony], list[str]]:
     """Give each visit the name of its colony, and each class one spelling."""
-    in_order = sorted(visits, key=lambda visit: visit.when.day)
-    results, tables = (
-        list(dict.fromkeys(at.site for at in in_order if at.imagery == is_imagery))
-        for is_imagery in (True, False)
-    )
-    colonies, notes = match(results, tables)
+    colonies, notes = match(visits)
     names = {site: colony.name for colony in colonies for site in colony.sites}
     labels = {plain(at.label): at.label for at in sorted(visits, key=_last_word) if at.label}
     for visit in visits:

@@ -186,7 +186,7 @@ def _rows(sheet: _Sheet) -> list[Row] | None:
 
 
 def _tidy(cell: str) -> str:
-    return " ".join(cell.replace("\u200b", "").split())
+    return " ".join(re.sub("[\0\u200b]", "", cell).split())
 
 
 def _key(cell: str) -> str:

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from datetime import datetime
 
 import numpy as np
 import pandas
@@ -15,7 +16,8 @@ from birdsurvey.cli import main
 from birdsurvey.trends.job import open_trend
 from birdsurvey.trends.visits import UndatedError
 from tests.browsing import chromium, visiting
-from tests.doubles import UTM, dotted
+from tests.doubles import UTM, count_dots, dotted
+from tests.imagery.fixtures import ground, save_photo, with_birds
 from tests.review.reviewing import check, opened, recount, save_areas
 from tests.teaching import sites
 
@@ -113,8 +115,8 @@ def test_a_table_alone_on_disk_or_s3(folder):
 
 
 def test_a_step_from_ground_counts_to_imagery_is_allowed_for(results, tmp_path):
-    ground = [round(1000 * 0.8**at) for at in range(4)]
-    past = table(tmp_path, {" WEST": ground, "East": ground, "Wests": [5]})
+    on_foot = [round(1000 * 0.8**at) for at in range(4)]
+    past = table(tmp_path, {" WEST": on_foot, "East": on_foot, "Wests": [5]})
     trend = birdsurvey.trend([past, *results], tmp_path / "trend")
     overall = row(trend)
     assert overall["annual_change"] == pytest.approx(-0.2, abs=0.002)
@@ -200,6 +202,36 @@ def test_a_renamed_colony_is_pointed_out(results, tmp_path):
     assert (
         "West end lies where west does. If they are one colony, give them one name." in trend.notes
     )
+
+
+def test_spellings_are_one_colony_unless_both_were_counted_at_once(tmp_path):
+    counts = {"St. Kilda": [9, 9], "Å": [5, 5], "A": [70, 70]}
+    tables = table(tmp_path, counts), table(tmp_path, {"st_kilda": [9]}, 2012, "later.csv")
+    trends = birdsurvey.trend(tables, tmp_path / "trend").trends.dropna(subset="area")
+    assert trends.set_index("area")["visits"].to_dict() == {"St. Kilda": 3, "Å": 2, "A": 2}
+
+
+def test_a_fixed_camera_gives_the_peak_of_each_season(tmp_path):
+    for day, (year, birds) in enumerate(
+        [(2020, 40), (2020, 60), (2021, 30), (2021, 10), (2022, 15)]
+    ):
+        for hour in (9, 12):
+            picture = with_birds(ground(300, 200), birds - (hour == 9), day)[0]
+            when = datetime(year, 6, day + 1, hour)
+            save_photo(tmp_path / f"ledge/{when:%Y%m%d_%H%M%S}.png", picture)
+    trend = birdsurvey.trend(count_dots(tmp_path / "ledge", tmp_path / "out").path, tmp_path / "t")
+    assert trend.visits["count"].tolist() == [40, 60, 30, 10, 15]
+    assert row(trend, "ledge")["annual_change"] == pytest.approx(-0.5)
+
+
+def test_mosaics_with_no_polygons_are_matched_by_their_outlines(tmp_path):
+    far = UTM | {"transform": UTM["transform"] @ UTM["transform"].translation(9000, 0)}
+    for year, birds in {2020: 100, 2021: 50, 2022: 25}.items():
+        dotted(tmp_path / f"in/north_{year}-06-01.tif", birds=birds, seed=year, **UTM)
+        dotted(tmp_path / f"in/south_{year}-06-01.tif", birds=30, seed=year + 9, **far)
+    trend = birdsurvey.trend(count_dots(tmp_path / "in", tmp_path / "out").path, tmp_path / "t")
+    assert trend.trends["annual_change"].tolist()[1:] == pytest.approx([-0.5, 0])
+    assert trend.trends["area"].tolist()[1:] == ["north", "south"]
 
 
 def test_a_result_needs_a_date(results, tmp_path):
