@@ -139,6 +139,8 @@ class Sampled:
                 "The photos have no GPS, so each is taken to show other ground, chosen at random. "
                 "If they follow transects, put those of each transect in a folder of their own."
             )
+        elif len({image.group for image in usable if not image.place}) > 1:
+            notes.append("The photos have no place, so each is taken to show other birds.")
         return Design(described, pieces, kind, notes)
 
     def _on_map(self, images: Sequence[Image]) -> bool:

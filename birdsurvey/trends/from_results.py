@@ -126,7 +126,7 @@ class Result:
                 sum(row[name] for row in seen) for name in ("estimate", "low", "high")
             )
         elif seen and self._record.estimate:
-            visit.flags += ("no total of its own",)
+            visit.flags += ("too few plots",)
         if site.drawn:
             visit.coverage = _coverage(rows)
         elif self._record.failures:

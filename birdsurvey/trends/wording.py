@@ -24,7 +24,7 @@ FLAGS = {
     "taken as one method": "The counts are compared as they are, as --same-method asks.",
     "partly checked": "Some years are checked totals and others are the model's counts. The "
     "interval allows for the model having erred in those as it did in the checked ones.",
-    "no total of its own": "A result was reviewed, but too few plots lay in the colony to give it "
+    "too few plots": "A result was reviewed, but too few plots lay in the colony to give it "
     "a checked total, so the dots are used. Review again, and choose the colony.",
     "partly seen": "A visit on which the colony was only partly seen is left out, as if missed.",
     "scaled up": "A visit that saw over 90% of the colony, but not all, is scaled up by area.",

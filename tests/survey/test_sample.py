@@ -1,7 +1,7 @@
 """`--gsd`, `--date` and `--sample-of`, from the images to the result."""
 
 import json
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ import rasterio
 import shapely
 
 import birdsurvey
+from benchmarks.flight_simulation import Flight, save_drone_photo
 from birdsurvey import UsageError
 from birdsurvey.results.summary import summary
 from birdsurvey.settings import Settings
@@ -195,3 +196,20 @@ def test_the_whole_follows_answers_and_has_a_total_for_each_class(tmp_path):
     assert {at["label"]: at["estimate"] for at in expanded["labels"]} == pytest.approx(
         {each.name: 4 * each.count for each in survey.classes}, rel=1e-3
     )
+
+
+@pytest.mark.parametrize("placed", [True, False])
+def test_drone_photos_along_lines_are_transects(tmp_path, placed):
+    flight, rng = Flight(size=(160, 120)), np.random.default_rng(0)
+    height = {"RelativeAltitude": flight.altitude_m} if placed else {}
+    for at, (line, step) in enumerate(np.ndindex(4, 5)):
+        x, y = rng.normal((1000 * line, 400 * (step if line % 2 else 4 - step)), 20)
+        when = flight.start + timedelta(seconds=3 * at)
+        path, picture = f"{tmp_path}/in/DJI_{at:04}.JPG", ground(160, 120, at)
+        save_drone_photo(path, picture, when, flight.lonlat(x, y), GimbalPitchDegree=-90, **height)
+    survey = count_dots(tmp_path / "in", tmp_path / "out", gsd="5cm", sample_of="2ha")
+    whole = survey.record.expanded
+    assert survey.images["placed_by"].notna().all() == placed
+    assert (whole["unit"], whole["units"]) == ("transect", 4)
+    assert whole["seen_m2"] == pytest.approx(20 * 8 * 6, rel=0.02)
+    assert not any("no fair sample" in note for note in whole["notes"])
