@@ -174,7 +174,9 @@ def _counts(record: Record, images: Sequence[Row]) -> list[str]:
     if marked and (marked.corrections or marked.answers or (marked.plots and not record.estimate)):
         is_edited = marked.corrections or marked.answers
         where = "" if is_edited else f" in {many(marked.plots, 'small plot')}"
-        outcome = f", which gave {record.total:,}" * (record.total_kind == "birds")
+        outcome = f", which gave {record.total:,}" * (
+            record.total_kind == "birds" and not record.estimate
+        )
         sentences.append(
             f"An observer corrected {'some points' if is_edited else 'the points'}{where}{outcome}."
         )

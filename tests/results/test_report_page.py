@@ -254,6 +254,7 @@ def test_each_number_of_a_sample_says_whether_it_is_of_the_ground_seen(reading, 
     with reading(survey) as page:
         assert page.inner_text("h1") == "About 460 birds on the whole 2.4 ha"
         assert interval in page.inner_text(".qualifier")
+        assert rows(page, "#photos") == [[f"{at}.tif", f"{10 + at}"] for at in range(4)]
         assert page.inner_text("#ground-seen").startswith("46 birds. An automatic count")
         methods = page.inner_text("#methods")
     assert "The automatic count on the ground seen was 46." in methods

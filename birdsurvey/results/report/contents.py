@@ -87,6 +87,16 @@ class Contents:
         return groups
 
     @cached_property
+    def photos(self) -> list[Row]:
+        """Those with no place that are added up with others."""
+        several = {group.group for group in self.record.groups if group.images > 1}
+        return [
+            at
+            for at in self.images
+            if at["group"] in several and not at["placed_by"] and at["count"] is not None
+        ]
+
+    @cached_property
     def areas(self) -> list[Row]:
         """Each polygon, and then the ground outside them, for all but a camera's frames."""
         rows = [

@@ -178,7 +178,9 @@ def _checked(contents: Contents) -> list[str]:
         lines.append("A person counted all of the ground in full.")
     elif whole:
         plots = many(whole["plots"] + whole["known_plots"], "plot")
-        lines.append(f"A person checked {plots}, drawn at random.")
+        lines.append(
+            f"A person checked {plots}, drawn at random, and the total is estimated from them."
+        )
     elif parts:
         totals = listed((f"{name}: {in_words(total)}" for name, total in parts), _MOST_NAMED)
         lines.append(f"A person checked {totals}. The whole has no checked total yet.")
@@ -191,8 +193,13 @@ def _checked(contents: Contents) -> list[str]:
         lines.append("A person made changes, but checked no random sample.")
     else:
         lines.append("Nothing yet, so the count's error at this site is not known.")
-    if record.total_kind == "birds" or (marked and marked.left_out):
-        lines += marks_in_words(record)[record.total_kind != "birds" :]
+    changes = marks_in_words(record)
+    if is_marked(record) and (whole or record.total_kind != "birds"):
+        # Its first line gives the dots as the count, which would rival the title.
+        changes[:1] = [f"The model alone counts {record.model_count:,}."] * (
+            record.total_kind == "birds"
+        )
+    lines += changes
     if any(total and not is_in_full(total) for total in [whole, *(total for _, total in parts)]):
         lines.append(SAMPLING_ERROR)
     if whole and not is_in_full(whole) and whole["model_sha256"] != record.model.sha256:

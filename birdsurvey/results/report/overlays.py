@@ -11,6 +11,7 @@ import PIL.Image
 import pyarrow.compute as pc
 
 from birdsurvey import storage
+from birdsurvey.imagery.place import project
 from birdsurvey.results.birds import BIRDS, read_as_counted, rows_of
 from birdsurvey.results.report.picture import Picture, moved
 from birdsurvey.results.words import figure
@@ -31,19 +32,34 @@ class Dots:
         self.labels: list[str | None] = labels.dictionary.to_pylist()
         self._columns = table["x"].to_numpy(), table["y"].to_numpy(), labels.indices.to_numpy()
         self._rows = collections.defaultdict(lambda: np.empty(0, int), rows_of(table))
+        self._sorted: dict[str, list[Any]] = {}
 
     def on(self, picture: Picture) -> Any:
         """A row of x, y and the position in `labels` for each bird that the picture shows."""
-        parts = []
+        parts, size = [], (picture.width, picture.height)
         for name, move in picture.moves.items():
-            x, y, label = (column[self._rows[name]] for column in self._columns)
+            x, y, label = self._of(name)
+            if picture.kind != "view":
+                corners = project(
+                    np.linalg.inv(move), np.multiply(size, [(0, 0), (0, 1), (1, 0), (1, 1)])
+                )
+                band = slice(
+                    *np.searchsorted(y, [corners[:, 1].min() - 1, corners[:, 1].max() + 1])
+                )
+                x, y, label = x[band], y[band], label[band]
             parts.append(np.column_stack([*moved(move, x, y), label]))
         birds = np.concatenate(parts)
         if picture.kind == "view":
             return birds
-        return birds[
-            ((birds[:, :2] >= 0) & (birds[:, :2] < (picture.width, picture.height))).all(1)
-        ]
+        return birds[((birds[:, :2] >= 0) & (birds[:, :2] < size)).all(1)]
+
+    def _of(self, image: str) -> list[Any]:
+        """Its columns, from the top down."""
+        if image not in self._sorted:
+            rows = self._rows[image]
+            rows = rows[np.argsort(self._columns[1][rows], kind="stable")]
+            self._sorted[image] = [column[rows] for column in self._columns]
+        return self._sorted[image]
 
     def paths(self, birds: Any) -> dict[str | None, str]:
         """For each name, an SVG path with a point for each of its birds."""
