@@ -36,6 +36,34 @@ def main(birds: int = 1_000_000, polygons: int = 10_000, gigapixels: float = 10)
 
     There are one and a half faint candidates for each bird.
     """
+    rng = np.random.default_rng(0)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        made_up(Path(folder, "in"), birds, gigapixels) as side,
+    ):
+        mosaic, areas, out, edited = (Path(folder, n) for n in ("in", "a.gpkg", "out", "a.csv"))
+        centres = CORNER + rng.uniform(0, side * GSD_M, (max(polygons, 1), 2)) * (1, -1)
+        shapes = shapely.buffer(shapely.points(centres), 10, quad_segs=16)
+        geopandas.GeoDataFrame(geometry=shapes, crs=CRS).to_file(areas)
+
+        survey = birdsurvey.count(mosaic, out)
+        kept_mb = sum(at.stat().st_size for at in (out / "candidates").iterdir()) / 1e6
+        print(f"{survey.total:,} birds, {side**2 / 1e9:.1f} gigapixels, {kept_mb:.0f} MB kept")
+        with timed(f"{polygons:,} new polygons"):
+            survey = birdsurvey.count(mosaic, out, areas=areas if polygons else None)
+        export(survey, edited, Options())
+        rows = pyarrow.csv.read_csv(edited)
+        pyarrow.csv.write_csv(rows.filter(rng.random(len(rows)) > 0.001), edited)
+        with timed("a correction from a CSV of every bird"):
+            birdsurvey.correct(out, edited)
+        with timed("a new threshold, with those polygons and that correction"):
+            birdsurvey.count(mosaic, out, areas=areas if polygons else None, threshold=0.5)
+    print(f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:,.0f} MB")
+
+
+@contextmanager
+def made_up(folder: Path, birds: int, gigapixels: float, mosaics: int = 1) -> Iterator[int]:
+    """Writes empty mosaics in which a count finds so many birds each, and gives their side."""
     rng, side = np.random.default_rng(0), int((gigapixels * 1e9) ** 0.5) // CELL_PX * CELL_PX
     per_cell = birds / (side / CELL_PX) ** 2 * 10
 
@@ -45,34 +73,22 @@ def main(birds: int = 1_000_000, polygons: int = 10_000, gigapixels: float = 10)
             write_part(part_path(execution.parts, block.key), results)
         execution.finished = blocks
 
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(Execution, "run", make_up):
-        mosaic, areas, out, edited = (Path(folder, n) for n in ("a.tif", "a.gpkg", "out", "a.csv"))
-        transform = rasterio.transform.from_origin(*CORNER, GSD_M, GSD_M)
-        options = {"tiled": True, "sparse_ok": True, "bigtiff": "yes"}
+    folder.mkdir()
+    for at in range(mosaics):
+        west, options = (
+            CORNER[0] + at * side * GSD_M,
+            {"tiled": True, "sparse_ok": True, "bigtiff": "yes"},
+        )
+        transform = rasterio.transform.from_origin(west, CORNER[1], GSD_M, GSD_M)
         rasterio.open(
-            mosaic, "w", "GTiff", side, side, 3, CRS, transform, "uint8", **options
+            folder / f"{at}.tif", "w", "GTiff", side, side, 3, CRS, transform, "uint8", **options
         ).close()
-        centres = CORNER + rng.uniform(0, side * GSD_M, (max(polygons, 1), 2)) * (1, -1)
-        shapes = shapely.buffer(shapely.points(centres), 10, quad_segs=16)
-        geopandas.GeoDataFrame(geometry=shapes, crs=CRS).to_file(areas)
-
-        survey = birdsurvey.count(mosaic, out)
-        kept_mb = sum(at.stat().st_size for at in (out / "candidates").iterdir()) / 1e6
-        print(f"{survey.total:,} birds, {side**2 / 1e9:.1f} gigapixels, {kept_mb:.0f} MB kept")
-        with _timed(f"{polygons:,} new polygons"):
-            survey = birdsurvey.count(mosaic, out, areas=areas if polygons else None)
-        export(survey, edited, Options())
-        rows = pyarrow.csv.read_csv(edited)
-        pyarrow.csv.write_csv(rows.filter(rng.random(len(rows)) > 0.001), edited)
-        with _timed("a correction from a CSV of every bird"):
-            birdsurvey.correct(out, edited)
-        with _timed("a new threshold, with those polygons and that correction"):
-            birdsurvey.count(mosaic, out, areas=areas if polygons else None, threshold=0.5)
-    print(f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:,.0f} MB")
+    with mock.patch.object(Execution, "run", make_up):
+        yield side
 
 
 @contextmanager
-def _timed(what: str) -> Iterator[None]:
+def timed(what: str) -> Iterator[None]:
     started, cpu = time.perf_counter(), time.process_time()
     yield
     seconds, cpu = time.perf_counter() - started, time.process_time() - cpu

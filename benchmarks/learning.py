@@ -1,4 +1,4 @@
-"""Marks 150 birds of each set, runs `learn`, and scores the images that were not marked.
+"""Marks up to 150 birds of each set, runs `learn`, and scores the images that were not marked.
 
     uv run python -m benchmarks.learning DATA [SET...] [--marks whole|edits|some] [--steps N]
 
@@ -52,9 +52,10 @@ def marked(options, name: str, scratch: str):
     survey, labels = counted(options, name, scratch), labels_of(options.data / name)
     share, points = 1 / 3 if options.marks == "some" else 1, []
     for image in np.random.default_rng(0).permutation(list(labels)):
-        if sum(map(len, points)) < 0.95 * options.dots:
-            own = labels.pop(image)
-            points.append(own[own.index % round(1 / share) == 0][["image", "x", "y"]])
+        own = labels[image][labels[image].index % round(1 / share) == 0]
+        if sum(map(len, points)) + len(own) <= options.dots:
+            points.append(own[["image", "x", "y"]])
+            del labels[image]
     pandas.concat(points).to_csv(file := f"{scratch}/dots.csv", index=False)
     choice = {"whole": "complete", "edits": "whole", "some": "keep"}[options.marks]
     print(f"{name}: {sum(map(len, points))} dots on {len(points)} images")

@@ -32,6 +32,7 @@ def learn(
     observer: Annotated[
         str | None, option("NAME", "Who teaches. Default: your login name.")
     ] = None,
+    ray: Annotated[str | None, option("local|ADDRESS", "A Ray cluster, to count again on.")] = None,
 ) -> None:
     """Adapt the model to all that people have marked in a result, and count again."""
     import birdsurvey
@@ -45,7 +46,7 @@ def learn(
     if quick:
         survey = birdsurvey.answer(result, None, observer)
     else:
-        survey = birdsurvey.learn(result, _Narrator(), steps=steps, observer=observer)
+        survey = birdsurvey.learn(result, _Narrator(), steps=steps, observer=observer, ray=ray)
         print(survey.record.learnt and survey.record.learnt.message, end="\n\n")
     model = survey.save_model(out, overwrite) if out else f"{survey.path}/{TAUGHT}"
     print(summary(survey, effort=False), printable(f"Model, for --model: {model}"), sep="\n")

@@ -9,6 +9,7 @@ import typer
 
 from birdsurvey.cli.options import option
 from birdsurvey.cli.scores import score_table
+from birdsurvey.terminal import printable
 
 if TYPE_CHECKING:
     from birdsurvey.training.loop import Report
@@ -60,7 +61,8 @@ def train(
         trust_labels,
     )
     training = Training(data, out, options)
-    scores = training.run(_Narrator(training.assignment.recipe.steps)).scores
+    trained = training.run(_Narrator(training.assignment.recipe.steps))
+    scores = trained.scores
     if scores["after"]:
         print("On the labels that were held back:")
         rows = [
@@ -77,6 +79,9 @@ def train(
         print(f"{cause}, so the model is the one it started from. Add more labels.")
     else:
         print("To use it, count again with --model, and with --overwrite or another --out.")
+    if trained.model.card.examples:
+        names = ", ".join(each.name for each in trained.model.card.classes)
+        print(printable(f"It also tells these classes apart: {names}."))
     print(f"Model: {training.out}")
 
 

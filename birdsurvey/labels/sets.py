@@ -9,8 +9,9 @@ import numpy as np
 import shapely
 
 from birdsurvey import storage
+from birdsurvey.decision.edits import dots, xy_of
 from birdsurvey.errors import UsageError
-from birdsurvey.geometry import Floats
+from birdsurvey.geometry import Floats, Records
 from birdsurvey.imagery import Image, Polygons, read_polygons
 from birdsurvey.imagery.io.squaring import squared
 from birdsurvey.imagery.place import Geometry
@@ -38,6 +39,8 @@ class Labelled:
     mask: Image | None = None
     others: Floats = field(default_factory=lambda: np.empty((0, 2)))
     """The x and y of marks whose class is not counted."""
+    named: Records = field(default_factory=dots)
+    """The birds that have a class, as DOT records."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +114,9 @@ def _images(
     labelled, guessed = [], []
     for image in images:
         points = [_checked(mark, image) for mark in by_image[image.name] if not np.isnan(mark.x)]
-        birds = _rows([m for m in points if chosen is None or plain(m.label) in chosen])
+        counted = [m for m in points if chosen is None or plain(m.label) in chosen]
+        birds, labels = _rows(counted), [m.label for m in counted]
+        named = dots(birds[:, :2], birds[:, 2], labels)[np.array(list(map(bool, labels)), bool)]
         ground = None
         if polygons:
             ground = gis.declared_ground(polygons, image)
@@ -121,7 +126,7 @@ def _images(
         if ground is None or ground.area:
             others = _rows([m for m in points if chosen and plain(m.label) not in chosen])[:, :2]
             labelled.append(
-                _squared(Labelled(image, birds, ground, imagery.mask(image.file), others))
+                _squared(Labelled(image, birds, ground, imagery.mask(image.file), others, named))
             )
             shapely.prepare(labelled[-1].ground)
     if guessed:
@@ -138,7 +143,7 @@ def _images(
 
 def _squared(labelled: Labelled) -> Labelled:
     """Labels are in the file's pixels, and the model sees square ones."""
-    stored, image = labelled.image, squared(labelled.image)
+    stored, image, named = labelled.image, squared(labelled.image), labelled.named
     if image is stored or labelled.mask:
         return labelled
     scale = np.divide((image.width, image.height), (stored.width, stored.height))
@@ -148,6 +153,7 @@ def _squared(labelled: Labelled) -> Labelled:
         birds=labelled.birds * (*scale, np.sqrt(scale.prod())),
         ground=labelled.ground and shapely.transform(labelled.ground, lambda xy: xy * scale),
         others=labelled.others * scale,
+        named=dots(xy_of(named) * scale, named["size_px"] * np.sqrt(scale.prod()), named["label"]),
     )
 
 

@@ -165,3 +165,8 @@ class Card(Strict):
     """Those by which the birds are given their classes."""
     training: dict[str, JsonValue] = {}
     """The recipe, the data and the held-back scores, for the record."""
+
+    def with_lessons(self, lessons: tuple[Lesson, ...]) -> Self:
+        """Lessons speak of one model's descriptors, so new weights start with none."""
+        decisions = self.decisions.model_copy(update={"lessons": lessons})
+        return self.model_copy(update={"decisions": decisions})

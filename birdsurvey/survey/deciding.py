@@ -175,7 +175,7 @@ def _save(
     labels = dict.fromkeys([*known, *(each.label for each in names.examples if each.label)])
     taught = model.changed(
         name=f"{model.name.removesuffix(', taught')}, taught",
-        decisions=model.card.decisions.model_copy(update={"lessons": lessons}),
+        decisions=model.card.with_lessons(lessons).decisions,
         classes=tuple(known.get(name) or BirdClass(name=name) for name in labels),
         examples=tuple(names.examples),
     )

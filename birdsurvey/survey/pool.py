@@ -50,7 +50,7 @@ class Pool:
         scales = read_table(storage.join(result, "images.parquet"), ["image", "gsd_m"]).to_pydict()
         sized = record.settings.get("bird_size")
         gsd_m = {} if sized else dict(zip(scales["image"], scales["gsd_m"], strict=True))
-        plain = card.decisions.model_copy(update={"lessons": ()})
+        plain = card.with_lessons(()).decisions
 
         def read(ground: Ground) -> tuple[Records, Records, Records]:
             findings = Findings.join([])

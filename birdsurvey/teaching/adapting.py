@@ -26,7 +26,7 @@ SECONDS = 125
 RECIPE: dict[str, Any] = overlaid(
     ADAPTING,
     {
-        "steps": 2000,
+        "steps": 1200,
         "networks": ("scout", "dam"),
         "searched_megapixels": 15,
         "mixture": {"on_birds": 0.5},
@@ -59,17 +59,19 @@ def trained(
     recipe = Recipe.model_validate(RECIPE | ({"steps": steps} if steps else {}))
     sets = {"marks": studied(pictures, start, device().type, recipe)}
     learner, began = Learner(Networks.load(start), recipe, device()), time.monotonic()
-    for report in learner.learn(sets):
-        if not steps:
-            fit = int(report.step * SECONDS / (time.monotonic() - began))
-            learner.recipe = recipe.model_copy(update={"steps": min(fit, recipe.steps)})
-        tick(min(report.step / max(learner.recipe.steps, 1), 1))
-        if report.step + 10 > learner.recipe.steps and not steps:
-            break
-    # The old lessons were of the old weights' descriptors.
-    decisions = start.card.decisions.model_copy(update={"lessons": ()})
-    card = start.card.model_copy(update={"decisions": decisions})
-    return with_ranges(learner.networks.pack(card), sets, recipe, device())
+    torch.set_flush_denormal(True)  # Maps of nearly nothing would otherwise slow a CPU.
+    try:
+        for report in learner.learn(sets):
+            if not steps:
+                fit = int(report.step * SECONDS / (time.monotonic() - began))
+                learner.recipe = recipe.model_copy(update={"steps": min(fit + 1, recipe.steps)})
+            tick(min(report.step / learner.recipe.steps, 1))
+            if report.step >= learner.recipe.steps:
+                break
+    finally:
+        torch.set_flush_denormal(False)
+    model = learner.networks.pack(start.card.with_lessons(()))
+    return with_ranges(model, sets, recipe, device())
 
 
 def scored(model: ModelFile, held: Sequence[Picture], threshold: float | None) -> Scored:

@@ -35,6 +35,7 @@ STAGES = {
     "Comparing the models": (0.78, 0.84),
     "Counting again": (0.84, 1),
 }
+_OF_ONE_RUN = ("ray", "workers", "device", "overwrite")
 Stage = Callable[[str], Callable[[float], None]]
 
 
@@ -45,11 +46,13 @@ def learn(
     *,
     steps: int | None = None,
     observer: str | None = None,
+    ray: str | None = None,
 ) -> Survey:
     """The result, counted with the better of its model and an adapted one. See `record.learnt`.
 
     Setting `stop` raises StoppedError, and leaves the result as it was. `steps` fixes the length
     of the training, which is otherwise as much as fits in two minutes.
+    `ray` is a cluster to count again on.
     """
 
     def stage(name: str) -> Callable[[float], None]:
@@ -66,7 +69,8 @@ def learn(
         record, path = survey.record, survey.path
         said, start = Said(path, record.model), models.model_of(path, record)
         marked = MarkedSurvey(path, said, Pool.of(path, record, said.grounds, start.card))
-        settings = Settings.parse(**record.settings | {"overwrite": False})
+        counting = {k: v for k, v in record.settings.items() if k not in _OF_ONE_RUN}
+        settings = Settings.parse(**counting, ray=ray)
         Job(record.inputs, path, settings, start)  # Finds imagery that is gone now, and not later.
         model, outcome = _better(path, marked, start, settings, steps, stage)
         if outcome.kept == "after":
@@ -108,7 +112,10 @@ def _better(
         model = trained(start, taught, steps, stage("Learning"))
         tick, results = stage("Comparing the models"), []
         # Half the change often keeps what was learnt, and forgets less.
-        for each in (start, model, model.halfway_to(start)):
+        earlier = start.changed(
+            decisions=start.card.with_lessons(marked.lessons_without(labels[1])).decisions
+        )
+        for each in (earlier, model, model.halfway_to(start)):
             results.append(scored(each, held, settings.threshold))
             tick(len(results) / 3)
     before, after = results[0], min(results[1:], key=lambda each: each.shortfall)
@@ -119,9 +126,9 @@ def _better(
         after=after.scores,
         message=_in_words(before.scores, after.scores, is_better),
     )
-    earlier = start.card.training.get("learnt_from")
+    forebears = start.card.training.get("learnt_from")
     training = {
-        "learnt_from": [*(earlier if isinstance(earlier, list) else ()), start.sha256],
+        "learnt_from": [*(forebears if isinstance(forebears, list) else ()), start.sha256],
         "birds": {storage.name(result): sum(len(each.birds) for each in taught)},
         "held_back": after.scores,
     }

@@ -15,6 +15,7 @@ from birdsurvey.errors import TooFewMarksError
 from birdsurvey.geometry import Records, Window
 from birdsurvey.imagery.place import polygonal
 from birdsurvey.labels import Labelled
+from birdsurvey.models.card import Lesson
 from birdsurvey.results.sources import Sources
 from birdsurvey.results.summary import many
 from birdsurvey.survey.pool import Judged, Pool
@@ -60,6 +61,7 @@ class MarkedSurvey:
                 f"tell whether that helped. Mark {more:,} more, in answers, edits or checked plots.",
                 more,
             )
+        self._said = said
         self.size_px = self._fill_in_sizes()
 
     def labels(
@@ -94,6 +96,19 @@ class MarkedSurvey:
             rows = np.column_stack([xy_of(birds), birds["size_px"]])[inside(ground, xy_of(birds))]
             labels[is_held].append(Labelled(images[index], rows, ground))
         return labels
+
+    def lessons_without(self, held: Sequence[Labelled]) -> tuple[Lesson, ...]:
+        """What the model that counted would be taught by all the other marks."""
+        edits = self._said.all_marks.edits
+        verdicts = self._pool.verdicts(edits, self._said.asked)
+        for image in (each.judged for each in self._images):
+            hidden = [at.ground for at in held if at.image.source == image.ground.source]
+            own = verdicts[image.ground.id]
+            places = xy_of(image.peaks[own["peak"]])
+            verdicts[image.ground.id] = own[
+                ~inside(shapely.union_all([shapely.Polygon(), *hidden]), places)
+            ]
+        return self._pool.lessons(verdicts, list(edits))
 
     def _fill_in_sizes(self) -> float:
         sizes = np.concatenate([each.birds["size_px"] for each in self._images])

@@ -90,7 +90,11 @@ def run(
                 context.save(learner.step, Path(folder) if context.leads else None)
     if not context.leads:
         return None
-    card = start.card if start else Card(architecture=recipe.architecture, decisions=_borrowed())
+    card = (
+        start.card.with_lessons(())
+        if start
+        else Card(architecture=recipe.architecture, decisions=_borrowed())
+    )
     model = learner.networks.pack(card.model_copy(update={"name": assignment.name}))
     context.tell("Scoring")
     if start and not assignment.held and _nothing_to_learn(taught, start, context.device.type):

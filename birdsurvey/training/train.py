@@ -15,6 +15,7 @@ from birdsurvey.labels.reviewed import reviewed
 from birdsurvey.models.file import ModelFile
 from birdsurvey.review.labels import checked_plots, is_result, mark_used
 from birdsurvey.survey.plan import digest
+from birdsurvey.training.classes import with_classes
 from birdsurvey.training.holdout import hold_back
 from birdsurvey.training.job import Listener, run_name, train_on_ray
 from birdsurvey.training.label_check import check_labels
@@ -63,6 +64,7 @@ class Training:
             raise UsageError(
                 f"{options.config}: it weighs {min(unknown)}, which is not among DATA."
             )
+        self._sets = sets
         taught, held = hold_back(sets, recipe)
         if not taught or not (start or any(len(i.birds) for s in taught for i in s.images)):
             raise UsageError(f"{', '.join(paths[:3])}: there are no birds to learn from.")
@@ -79,6 +81,7 @@ class Training:
         trained = train_on_ray(
             self.assignment, self._folder, options.ray, options.workers, listen, options.device
         )
+        trained = replace(trained, model=with_classes(trained.model, self._sets))
         write_outputs(trained, self.out)
         for result, plots in self._plots.items() if trained.scores["kept"] == "after" else ():
             mark_used(result, plots)

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from birdsurvey.decision.naming import UNSURE, Namer, leanings, named
+
+
+def drawn(rng, classes, apart=3):
+    return (rng.normal(size=(len(classes), 6)) + apart * np.eye(6)[classes] / 2**0.5).astype("f4")
+
+
+def fitted(rng, apart=3):
+    classes = np.repeat([0, 1, 2], 30)
+    return Namer(drawn(rng, classes, apart)[:, None], np.full(90, 16), classes, np.zeros(6, int))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rare_class_is_not_swamped_by_slips_on_a_common_one(seed):
+    rng, shares = np.random.default_rng(seed), np.array([0.9, 0.08, 0.02])
+    true = rng.choice(3, 3000, p=shares)
+    chances = fitted(rng).chances(drawn(rng, true), np.full(3000, 16))
+    found = named(chances, leanings(chances))
+    assert [(found == at).mean() for at in range(3)] == pytest.approx(shares, abs=0.05)
+    assert (chances.argmax(1) == 0).mean() < (found == 0).mean()
+    assert (found[true == 2] == 2).mean() > 0.5
+
+
+def test_a_bird_like_no_example_is_unsure_and_not_of_the_commonest_class():
+    chances = fitted(np.random.default_rng(0), 6).chances(np.full((1, 6), -30.0), np.array([16]))
+    assert named(chances, np.array([0.9, 0.05, 0.05])).tolist() == [UNSURE]
