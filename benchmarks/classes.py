@@ -2,7 +2,7 @@
 
     uv run python -m benchmarks.classes DATA [SET...] [--examples 30] [--draws 3]
 
-The scores are of the counted birds that match a label. An unsure bird counts as wrongly named.
+The scores are of the nearest counted bird to each label. An unsure bird counts as wrongly named.
 """
 
 import tempfile
@@ -29,7 +29,13 @@ def main() -> None:
         labels = _labels(options.data, SETS[name])
         with tempfile.TemporaryDirectory() as scratch:
             files = [options.data / each for each in labels["path"].unique()]
-            survey = counted(options, f"classes-{name}", scratch, files)
+            whole = len(SETS[name]) == 1
+            survey = counted(
+                options,
+                SETS[name][0] if whole else f"classes-{name}",
+                scratch,
+                None if whole else files,
+            )
             images = survey.images.set_index("source")["image"]
             labels["image"] = [images[str(options.data.absolute() / at)] for at in labels["path"]]
             rows = [_draw(survey, labels, options.examples, at) for at in range(options.draws)]
@@ -57,8 +63,12 @@ def _draw(survey, labels, each: int, seed: int) -> tuple[float, float, float]:
     survey = survey.answer(chosen[["image", "x", "y"]].assign(answer=chosen["label"]))
     others = dict(list(labels[~labels["shown"]].groupby("image")))
     birds = survey.birds[survey.birds["image"].isin(others)]
-    birds = birds.assign(true=labels["label"].reindex(nearest_labels(birds, others)).to_numpy())
-    birds = birds.dropna(subset="true")
+    birds = birds.assign(match=nearest_labels(birds, others)).query("match >= 0")
+    true = labels.loc[birds["match"]].set_axis(birds.index)
+    birds = birds.assign(
+        true=true["label"], off=np.hypot(*(birds[["x", "y"]] - true[["x", "y"]]).T.values)
+    )
+    birds = birds.sort_values("off").drop_duplicates("match")
     survey.take_back()
     recall = (birds["label"] == birds["true"]).groupby(birds["true"]).mean()
     shares = birds["label"].value_counts(normalize=True).reindex(recall.index, fill_value=0)

@@ -53,7 +53,7 @@ def marked(options, name: str, scratch: str):
     share, points = 1 / 3 if options.marks == "some" else 1, []
     for image in np.random.default_rng(0).permutation(list(labels)):
         own = labels[image][labels[image].index % round(1 / share) == 0]
-        if sum(map(len, points)) + len(own) <= options.dots:
+        if 0 < len(own) <= options.dots - sum(map(len, points)):
             points.append(own[["image", "x", "y"]])
             del labels[image]
     pandas.concat(points).to_csv(file := f"{scratch}/dots.csv", index=False)

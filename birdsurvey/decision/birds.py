@@ -25,7 +25,7 @@ from birdsurvey.models.fuzzy import AVERAGE_PX
 FRAGMENT_REACH, ONE_BIRD = 0.6, 1.3
 BODY = 0.45
 """A bird's body covers the ground within this share of its size."""
-SHADOW = 1.1
+SHADOW = 1.25
 """A weak peak within this many sizes of a likelier one is not asked about, nor raised."""
 _STRIP_PX, _BEYOND_PX = 64, 1 << 26
 

@@ -7,6 +7,7 @@ from birdsurvey.models.card import DESCRIPTOR
 
 PER_SIZE = 30
 SIZES_PER_OCTAVE = 2
+_FEW = 2000
 _SCRAMBLE = np.sin(np.arange(1, DESCRIPTOR + 1))
 
 
@@ -16,6 +17,12 @@ def exemplars(peaks: Records) -> Records:
     Those of a whole survey are the exemplars of its parts' exemplars, however it was cut up.
     """
     size = np.floor(np.log2(peaks["size_px"]) * SIZES_PER_OCTAVE)
+    if len(peaks) > _FEW:  # Sorting millions is slow, and nearly all are far from the surest.
+        sure, near = sureness(peaks), np.zeros(len(peaks), bool)
+        for own in (np.flatnonzero(size == at) for at in np.arange(size.min(), size.max() + 1)):
+            least = np.partition(sure[own], -PER_SIZE)[-PER_SIZE] if len(own) > PER_SIZE else 0
+            near[own[sure[own] >= least]] = True
+        peaks, size = peaks[near], size[near]
     # Ties are many, and are broken by look and not by place, which changes with the tiling.
     look = peaks["descriptor"] @ _SCRAMBLE
     order = np.lexsort((peaks["size_px"], peaks["mass"], look, -sureness(peaks), size))

@@ -4,6 +4,7 @@ A Gaussian process over a candidate's descriptor and size has the judge's log od
 mean. It is fitted by expectation propagation, with a likelihood that expects some wrong answers.
 """
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -37,7 +38,7 @@ TRENDS = (1.0, 0.15, 0.5)
 CAUTION = 0.25
 """A change is cut by this many of its standard deviations, so that a guess changes nothing."""
 MOST_CENTRES = 96
-_ROUNDS, _DAMPING, _CHUNK = 15, 0.6, 4096
+_SWEEPS, _DAMPING, _CHUNK = 6, 0.7, 4096
 Singles = NDArray[np.float32]
 
 
@@ -120,25 +121,29 @@ def records_of(lessons: Sequence[Lesson]) -> Records:
 def _propagated(basis: Singles, noise: Singles, lessons: Records) -> tuple[Floats, Floats]:
     """The mean and the covariance of the weights. Each lesson is stood in for by a Gaussian."""
     weights, covariance = np.zeros(basis.shape[1]), np.eye(basis.shape[1])
-    if not len(lessons):
-        return weights, covariance
-    from scipy.special import ndtr
-
-    x, sign, doubt = basis.astype(float), np.where(lessons["is_bird"], 1, -1), lessons["doubt"]
-    precision, pull = np.zeros((2, len(x)))
-    for _ in range(_ROUNDS):
-        own = np.einsum("ij,ij->i", x @ covariance, x)
-        # What the other lessons say of each.
-        variance = 1 / (1 / own - precision).clip(1e-6)
-        mean, width = variance * (x @ weights / own - pull), np.sqrt(noise + variance)
-        z = sign * (mean + prior(lessons["odds"])) / width
-        ratio = (1 - 2 * doubt) * np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
-        ratio /= doubt + (1 - 2 * doubt) * ndtr(z)
-        slope, bend = sign * ratio / width, (ratio * (z + ratio) / width**2).clip(0)
-        precision += _DAMPING * (bend / (1 - bend * variance) - precision)
-        pull += _DAMPING * ((slope + mean * bend) / (1 - bend * variance) - pull)
-        covariance = np.linalg.inv(np.eye(len(weights)) + (x.T * precision) @ x)
-        weights = covariance @ (pull @ x)
+    facts = noise, prior(lessons["odds"]), lessons["is_bird"], lessons["doubt"]
+    rows = list(zip(basis.astype(float), *(each.tolist() for each in facts), strict=True))
+    precision, pull = [0.0] * len(rows), [0.0] * len(rows)
+    # One at a time: many lessons that say the same would overshoot if they all moved at once.
+    for at in np.tile(np.random.default_rng(0).permutation(len(rows)), _SWEEPS).tolist():
+        x, own_noise, before, is_bird, doubt = rows[at]
+        towards = covariance @ x
+        own, now, sign = float(towards @ x), float(weights @ x), 1 if is_bird else -1
+        if own * precision[at] >= 1:
+            continue
+        # What the other lessons say of this one.
+        variance = 1 / (1 / own - precision[at])
+        mean, width = variance * (now / own - pull[at]), math.sqrt(own_noise + variance)
+        z = sign * (mean + before) / width
+        ratio = (1 - 2 * doubt) * math.exp(-z * z / 2) / math.sqrt(math.tau)
+        ratio /= doubt + (1 - 2 * doubt) * math.erfc(-z / math.sqrt(2)) / 2
+        slope, bend = sign * ratio / width, max(ratio * (z + ratio) / width**2, 0)
+        firmer = _DAMPING * (bend / (1 - bend * variance) - precision[at])
+        further = _DAMPING * ((slope + mean * bend) / (1 - bend * variance) - pull[at])
+        precision[at] += firmer
+        pull[at] += further
+        weights += towards * ((further - firmer * now) / (1 + firmer * own))
+        covariance -= towards[:, None] * (towards * (firmer / (1 + firmer * own)))
     return weights, covariance
 
 

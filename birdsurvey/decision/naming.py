@@ -10,6 +10,9 @@ LEAST_EXAMPLES = 3
 SIZE_WEIGHT = 0.3
 """An octave of size counts as this share of the usual distance in appearance."""
 RIDGE, LEVEL = 0.05, 4
+STRANGE = 4
+"""A bird is like no example if its squared distance from them is this many times what is large
+between two of them."""
 CLOSE_CALL = 0.08
 """A bird is unsure where its two likeliest classes are nearer than this in probability."""
 SHARE_SLACK = 0.015
@@ -36,7 +39,10 @@ class Namer:
         self._points = self._placed(rows, np.repeat(size_px, each))
         sizes = np.bincount(classes)
         ridge = np.repeat(RIDGE * each * sizes[classes] / sizes.mean(), each)
-        inverse = np.linalg.inv(self._kernel(self._points).astype(float) + np.diag(ridge))
+        alike = self._likeness(self._points)
+        others = alike[::each] * (np.arange(count)[:, None] != np.repeat(np.arange(count), each))
+        self._strange = np.quantile(others.max(1), 0.05) ** STRANGE
+        inverse = np.linalg.inv(alike.astype(float) + LEVEL + np.diag(ridge))
         truth = np.eye(len(sizes))[classes]
         weights = inverse @ np.repeat(truth, each, 0)
         # What each example would score if it were left out, with all its views.
@@ -53,17 +59,19 @@ class Namer:
         scores = np.empty((len(features), self._weights.shape[1]), np.float32)
         for start in range(0, len(features), _CHUNK):
             part = slice(start, start + _CHUNK)
-            scores[part] = self._kernel(self._placed(features[part], size_px[part])) @ self._weights
+            alike = self._likeness(self._placed(features[part], size_px[part]))
+            scores[part] = (alike + LEVEL) @ self._weights
+            scores[part][alike.max(1) < self._strange] = 0
         return np.asarray(softmax(scores, 1)) if len(scores) else scores
 
     def _placed(self, features: Floats, size_px: Floats) -> Floats:
         size = SIZE_WEIGHT * (np.log2(size_px) - 4)
         return np.column_stack([(features - self._mean) * self._scale, size]).astype(np.float32)
 
-    def _kernel(self, points: Floats) -> Floats:
+    def _likeness(self, points: Floats) -> Floats:
         squares = [np.einsum("ij,ij->i", each, each) / 2 for each in (points, self._points)]
         exponent = points @ self._points.T - squares[0][:, None] - squares[1]
-        return np.asarray(np.exp(exponent.clip(-30)) + LEVEL)
+        return np.asarray(np.exp(exponent.clip(-30)))
 
 
 def leanings(chances: Floats) -> Floats:

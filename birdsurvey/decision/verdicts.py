@@ -36,13 +36,10 @@ def verdicts(peaks: Records, odds: Floats, edits: Sequence[Edit], asked: Floats)
             on = local[inside(edit.ground, xy[local])]
             # A second peak on a bird looks like a bird, and must not teach that those are none.
             said[on], whole[on] = np.where(_on_a_bird(xy[on], edit.put), _UNKNOWN, _NO), True
-        partner = _partners(claims, xy[local], strong[local])
-        for verdict, own in zip(
-            (_YES, _NO),
-            np.split(partner, np.cumsum([len(edit.put), len(edit.taken)])),
-            strict=False,
-        ):
-            said[local[own[own >= 0]]] = verdict
+        put, taken = _without_moves(edit, xy[local])
+        partner = _partners(np.concatenate([put, taken, edit.beside]), xy[local], strong[local])
+        yes, no, _ = np.split(partner, [len(put), len(put) + len(taken)])
+        said[local[yes[yes >= 0]]], said[local[no[no >= 0]]] = _YES, _NO
     known = np.flatnonzero(said != _UNKNOWN)
     mended = known[~whole[known] & (strong[known] != said[known])]
     mended = mended[matched(xy[mended], asked, SAME_PX) < 0]
@@ -53,6 +50,15 @@ def verdicts(peaks: Records, odds: Floats, edits: Sequence[Edit], asked: Floats)
     found["doubt"] = np.repeat([SLIP, SILENCE], [len(known), len(silent)])
     found["in_passing"] = whole[np.r_[known, silent]]
     return found
+
+
+def _without_moves(edit: Edit, xy: Floats) -> tuple[Records, Records]:
+    """What was put and taken, where a bird that was only nudged is confirmed at its old place."""
+    put, taken = edit.put.copy(), edit.taken
+    loose = np.flatnonzero(matched(xy_of(put), xy, SAME_PX) < 0)
+    origin = matched(xy_of(put[loose]), xy_of(taken), reach_px(put[loose]))
+    put[loose[origin >= 0]] = taken[origin[origin >= 0]]
+    return put, np.delete(taken, origin[origin >= 0])
 
 
 def _partners(claims: Records, xy: Floats, strong: NDArray[np.bool_]) -> Indices:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from birdsurvey import storage
-from birdsurvey.decision.edits import USUAL_PX, dots, matched, reach_px, xy_of
+from birdsurvey.decision.edits import USUAL_PX, Edit, dots, matched, near, reach_px, xy_of
 from birdsurvey.errors import UsageError
 from birdsurvey.geometry import Indices, Records
 from birdsurvey.models.card import BirdClass, Example, Lesson
@@ -78,7 +78,11 @@ class _Marked:
     def of(cls, marked: Records, birds: Records, usual_px: float) -> "_Marked":
         found = as_named(marked)
         found["size_px"] = np.nan_to_num(found["size_px"], nan=usual_px)
-        partner = matched(xy_of(found), xy_of(birds), reach_px(found))
+        if not len(found):
+            return cls(found, np.empty(0, np.int64), found)
+        close, partner = np.flatnonzero(near(birds, [Edit(marked)])), np.full(len(found), -1)
+        at = matched(xy_of(found), xy_of(birds[close]), reach_px(found))
+        partner[at >= 0] = close[at[at >= 0]]
         for name in ("x", "y", "size_px"):
             found[name][partner >= 0] = birds[name][partner[partner >= 0]]
         return cls(found, partner, as_named(marked))

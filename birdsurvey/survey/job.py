@@ -52,6 +52,7 @@ from birdsurvey.survey.stated import with_stated
 from birdsurvey.survey.worker import Network
 
 _NEWER_OPTIONS = ("threshold", "area_name", "gsd", "date")
+_FILES = ("areas", "within", "exclude", "sample_of", "model")
 _LIBRARIES = ("birdsurvey", "torch", "ray", "rasterio", "numpy")
 
 log = logging.getLogger(__name__)
@@ -300,7 +301,7 @@ class Job:
             set_aside=self._listing.aside,
             marked=Marked(),
             inputs=self._inputs,
-            settings=self._settings.model_dump(mode="json"),
+            settings=_with_whole_paths(self._settings.model_dump(mode="json")),
             fingerprint=self._fingerprint,
             model=self._model,
             versions={name: version(name) for name in _LIBRARIES},
@@ -324,6 +325,16 @@ def _usable(path: storage.PathLike) -> str:
     if not text or ("://" in text and not storage.is_s3(text)):
         raise UsageError(f"{text or 'An empty path'}: give a local path, or s3://bucket/folder.")
     return storage.absolute(text)
+
+
+def _with_whole_paths(settings: dict[str, Any]) -> dict[str, Any]:
+    """Teaching needs the files again, from whatever folder it is run in."""
+    paths = {name: settings.get(name) for name in _FILES}
+    return settings | {
+        name: storage.absolute(at)
+        for name, at in paths.items()
+        if at and at != "bundled" and (storage.is_s3(at) or os.path.lexists(at))
+    }
 
 
 def _describe(bands: tuple[int, ...] | None, file: ImageFile) -> Image | ImageRow:

@@ -1,9 +1,10 @@
 """Answers, taking them back, and the settings of classes. Each call is stored as a correction."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas
 import pyarrow as pa
 from scipy.spatial import KDTree
 
@@ -24,9 +25,6 @@ from birdsurvey.storage.claim import lent
 from birdsurvey.survey.deciding import settled
 from birdsurvey.survey.models import model_of
 from birdsurvey.survey.pool import Pool
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 Row = dict[str, Any]
 _WORDS = {
@@ -51,10 +49,8 @@ def answer(result: storage.PathLike, answers: Any = None, observer: str | None =
         return settled(survey)
 
 
-def answers(result: storage.PathLike) -> "DataFrame":
+def answers(result: storage.PathLike) -> pandas.DataFrame:
     """The answers that stand, in the order in which they were given."""
-    from pandas import DataFrame
-
     path = open_survey(result).path
     grounds, rows = {ground.id: ground for ground in read_ground(path)}, []
     for each in standing(read_corrections(path)):
@@ -65,7 +61,7 @@ def answers(result: storage.PathLike) -> "DataFrame":
                 row |= {"image": ground.name, "x": row["x"] * across, "y": row["y"] * down}
             word = row["label"] or ("bird" if row["change"] == "yes" else row["change"])
             rows.append(row | facts | {"answer": word})
-    return DataFrame(rows, columns=_LISTED)
+    return pandas.DataFrame(rows, columns=_LISTED)
 
 
 def take_back(result: storage.PathLike, rows: Any = None, observer: str | None = None) -> Survey:
@@ -127,12 +123,11 @@ def _answered(survey: Survey, pool: Pool, answers: Any) -> Iterator[Row]:
                 f"{ground.name}. Give pixels from its top-left corner, as `questions` does."
             )
         peaks, whose = images[ground.id].peaks, {"image_id": ground.id, "image": ground.name}
-        sizes = table.get("size_px", np.nan)
+        sizes = pandas.to_numeric(table.get("size_px", np.nan), errors="coerce")
         placed = dots(snapped(xy, ground.seen), sizes)
-        if len(peaks):
-            nearest = KDTree(xy_of(peaks), balanced_tree=False, compact_nodes=False).query(xy)[1]
-            known = placed["size_px"] > 0
-            placed["size_px"] = np.where(known, placed["size_px"], peaks["size_px"][nearest])
+        if len(peaks) and (unsized := ~(placed["size_px"] > 0)).any():
+            tree = KDTree(xy_of(peaks), balanced_tree=False, compact_nodes=False)
+            placed["size_px"][unsized] = peaks["size_px"][tree.query(xy[unsized])[1]]
         for (x, y, size_px), text in zip(placed[["x", "y", "size_px"]].tolist(), said, strict=True):
             change = words.get(folded(text)) or "yes"
             yield whose | {
@@ -156,10 +151,8 @@ def _beside(placed: Any, birds: Floats) -> Floats:
 
 def _by_image(
     survey: Survey, grounds: Sequence[Ground], rows: Any, more: Sequence[str]
-) -> Iterator[tuple[Ground, Floats, "DataFrame"]]:
+) -> Iterator[tuple[Ground, Floats, pandas.DataFrame]]:
     """A user's table by image, with its places in the pixels that were counted."""
-    import pandas
-
     table = pandas.DataFrame([rows] if isinstance(rows, pandas.Series) else rows)
     needed = ["image", "x", "y", *more]
     if lacking := [name for name in needed if name not in table and len(table)]:

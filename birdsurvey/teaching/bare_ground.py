@@ -25,7 +25,7 @@ STEP = 0.6
 MOST_SQUARES, MOST_BIRDS = 16_000, 500
 LEAST_LIKE = 0.03
 """A square is bare if it is less like a bird than all but this share of the marked birds."""
-_REACH_SQUARES, _SHIFTS, _FOLDS, _RIDGE = 14, 4, 4, 0.3
+_REACH_SQUARES, _SHIFTS, _FOLDS, _RIDGE = 14, 4, 4, 1.0
 
 
 @dataclass(frozen=True)
@@ -107,18 +107,19 @@ def _likeness(birds: Floats, ground: Floats) -> tuple[Floats, float]:
     fold = np.arange(len(birds)) * _FOLDS // len(birds)
     directions = [direction(birds[fold != at]) for at in range(_FOLDS)]
     unseen = np.concatenate([birds[fold == at] @ directions[at] for at in range(_FOLDS)])
-    return ground @ np.mean(directions, 0), float(np.quantile(unseen, LEAST_LIKE))
+    likeness = ground @ np.mean(directions, 0)
+    halfway = (np.median(likeness) + np.median(unseen)) / 2
+    return likeness, float(min(np.quantile(unseen, LEAST_LIKE), halfway))
 
 
 def _outline(edited: Edited, middles: Floats, bare: Any, step_px: int) -> Any:
     boxes = shapely.box(*(middles[bare] - step_px / 2).T, *(middles[bare] + step_px / 2).T)
     ground = shapely.coverage_union_all([shapely.Polygon(), *boxes]).simplify(0)
-    suspects = edited.suspects[
-        shapely.dwithin(
-            ground, shapely.points(xy_of(edited.suspects)), edited.suspects["size_px"] / 2
-        )
-    ]
-    return (ground & edited.open_ground) - discs(suspects, 0.5)
+    # A bird may lie anywhere in a square that is like one, and so reach beyond it.
+    suspects = np.concatenate([edited.suspects, dots(middles[~bare], 1.4 * step_px / STEP)])
+    shapely.prepare(ground)
+    near = shapely.dwithin(ground, shapely.points(xy_of(suspects)), suspects["size_px"] / 2)
+    return (ground & edited.open_ground) - discs(suspects[near], 0.5)
 
 
 def discs(birds: Records, share: float) -> Any:

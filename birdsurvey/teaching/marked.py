@@ -58,7 +58,7 @@ class MarkedSurvey:
         if (more := max(LEAST_BIRDS - dotted, LEAST_MARKS - marked)) > 0:
             raise TooFewMarksError(
                 f"{result}: it has {many(dotted, 'marked bird')}, too few to learn from and to "
-                f"tell whether that helped. Mark {more:,} more, in answers, edits or checked plots.",
+                f"tell whether that helped. Mark {more:,} more, in answers, edits or plots.",
                 more,
             )
         self._said = said
@@ -75,6 +75,7 @@ class MarkedSurvey:
         for each, image in zip(self._images, images, strict=True):
             places = xy_of(np.concatenate([each.birds, each.removed]))
             suspects = each.judged.peaks[self._pool.odds(each.judged) > FAINT_ODDS]
+            suspects = dots(xy_of(suspects), suspects["size_px"])
             rest = each.judged.ground.seen - each.whole
             edited.append(Edited(image, each.birds, places[inside(rest, places)], rest, suspects))
         tiles, side = [], max(round(_TILE_SIZES * self.size_px), _LEAST_TILE_PX)

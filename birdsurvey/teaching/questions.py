@@ -1,9 +1,8 @@
 """The questions that a result has for a person."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import NDArray
+from pandas import DataFrame
 
 from birdsurvey import storage
 from birdsurvey.decision.birds import overshadowed
@@ -20,22 +19,17 @@ from birdsurvey.survey.models import model_of
 from birdsurvey.survey.pool import Judged, Pool
 from birdsurvey.survey.said import Said
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
 MOST_QUESTIONS = 1000
 _SAMPLE = 200_000
 """Of more candidates than this, a random share is looked through."""
 _COLUMNS = ["image", "image_id", "x", "y", "size_px", "score", "label"]
 
 
-def questions(result: storage.PathLike, count: int = 10) -> "DataFrame":
+def questions(result: storage.PathLike, count: int = 10) -> DataFrame:
     """The candidates whose answers would change the counts most, the best first.
 
     There are fewer where the survey has no more to ask.
     """
-    from pandas import DataFrame
-
     if not isinstance(count, int | np.integer) or not 0 <= count <= MOST_QUESTIONS:
         raise UsageError(f"{count!r} questions: ask for a whole number up to {MOST_QUESTIONS:,}.")
     survey = open_survey(result)

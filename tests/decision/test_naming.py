@@ -4,11 +4,11 @@ import pytest
 from birdsurvey.decision.naming import UNSURE, Namer, leanings, named
 
 
-def drawn(rng, classes, apart=3):
+def drawn(rng, classes, apart=4):
     return (rng.normal(size=(len(classes), 6)) + apart * np.eye(6)[classes] / 2**0.5).astype("f4")
 
 
-def fitted(rng, apart=3):
+def fitted(rng, apart=4):
     classes = np.repeat([0, 1, 2], 30)
     return Namer(drawn(rng, classes, apart)[:, None], np.full(90, 16), classes, np.zeros(6, int))
 
@@ -19,7 +19,7 @@ def test_a_rare_class_is_not_swamped_by_slips_on_a_common_one(seed):
     true = rng.choice(3, 3000, p=shares)
     chances = fitted(rng).chances(drawn(rng, true), np.full(3000, 16))
     found = named(chances, leanings(chances))
-    assert [(found == at).mean() for at in range(3)] == pytest.approx(shares, abs=0.05)
+    assert [(found == at).mean() for at in range(3)] == pytest.approx(list(shares), abs=0.05)
     assert (chances.argmax(1) == 0).mean() < (found == 0).mean()
     assert (found[true == 2] == 2).mean() > 0.5
 

@@ -87,6 +87,15 @@ def test_an_edit_changes_one_bird_until_the_model_is_taught(survey, truth, tmp_p
     assert birdsurvey.undo(survey.path, 1).survey.total == survey.total
 
 
+@pytest.mark.parametrize("complete", [False, True])
+def test_a_bird_that_was_only_nudged_is_a_lesson_that_it_is_one(survey, truth, tmp_path, complete):
+    birds = truth[~truth["kind"].isin(NO_BIRDS)].query("image == 'a.tif'")
+    birds.assign(x=birds["x"] + 3).to_csv(tmp_path / "dots.csv")
+    corrected = birdsurvey.correct(survey.path, tmp_path / "dots.csv", complete=complete).survey
+    taught = corrected.answer().birds.query("image == 'b.tif'")
+    assert kinds_of(taught, truth).value_counts().to_dict() == {k: n // 2 for k, n in RIGHT.items()}
+
+
 def test_checked_plots_are_lessons_but_not_while_they_are_checked(survey, truth):
     review = opened(survey.path)
     birds = truth[~truth["kind"].isin(NO_BIRDS)]

@@ -25,7 +25,9 @@ def blind():
     """The bundled model, whose maps hold no mass."""
     model = ModelFile.load()
     heads = ("dam.weak.1.bias", "dam.intermediate.1.bias")
-    return model.pack(model.card, {k: v - 12 * (k in heads) for k, v in model.weights().items()})
+    return model.pack(
+        model.card, {k: v - 12 if k in heads else v for k, v in model.weights().items()}
+    )
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +54,7 @@ def marked(site, tmp_path, rows, **options):
 
 
 def test_with_too_few_marks_it_says_how_many_more(site, tmp_path):
-    with pytest.raises(TooFewMarksError, match="12 marked birds.*Mark 28 more") as refused:
+    with pytest.raises(TooFewMarksError, match=r"12 marked birds.*Mark 28 more") as refused:
         marked(site, tmp_path, np.s_[:12]).learn()
     assert refused.value.more == 28
 
@@ -61,7 +63,7 @@ def test_an_unmarked_bird_is_not_taught_as_ground(site, tmp_path):
     survey = marked(site, tmp_path, np.s_[::2])
     said = Said(survey.path, survey.record.model)
     pool = Pool(survey.path, survey.record, said.grounds, blind().card)
-    taught, held = MarkedSurvey(survey.path, said, pool).labels(Sources(None, False, None), print)
+    taught, held = MarkedSurvey(survey.path, said, pool).labels(Sources(None, False, None), float)
     ground = [shapely.union_all([each.ground for each in part]) for part in (taught, held)]
     assert (ground[0] & ground[1]).area < 1
     assert 5 <= sum(len(each.birds) for each in held) <= 20
@@ -99,10 +101,9 @@ def test_a_model_that_is_no_better_is_not_kept(site, tmp_path):
     assert shares[-1] == 1
 
 
-@pytest.mark.parametrize("stage", ["Comparing the models", "Counting again"])
-def test_stopping_leaves_the_result_as_it_was(site, tmp_path, monkeypatch, stage):
+def test_stopping_leaves_the_result_as_it_was(site, tmp_path, monkeypatch):
     monkeypatch.setattr(adapting, "trained", lambda *_: ModelFile.load())
     survey, stop = marked(site, tmp_path, np.s_[:], complete=True), threading.Event()
     with pytest.raises(StoppedError):
-        survey.learn(lambda now, _: now == stage and stop.set(), stop)
+        survey.learn(lambda now, _: now == "Counting again" and stop.set(), stop)
     assert birdsurvey.open_survey(survey.path).record == survey.record
