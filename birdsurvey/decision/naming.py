@@ -7,15 +7,15 @@ from birdsurvey.geometry import Floats, Indices
 
 LEAST_EXAMPLES = 3
 """No bird is guessed to be of a class with fewer."""
-SIZE_WEIGHT = 0.3
+SIZE_WEIGHT = 0.5
 """An octave of size counts as this share of the usual distance in appearance."""
-RIDGE, LEVEL = 0.05, 4
+RIDGE, LEVEL = 0.025, 4
 STRANGE = 4
 """A bird is like no example if its squared distance from them is this many times what is large
 between two of them."""
-CLOSE_CALL = 0.08
+CLOSE_CALL = 0.04
 """A bird is unsure where its two likeliest classes are nearer than this in probability."""
-SHARE_SLACK = 0.015
+SHARE_SLACK = 0.02
 """Favouring rare classes finds more of their birds, and may move a share by this much."""
 UNSURE = -1
 _SHARPNESS = np.geomspace(1, 16, 25)
