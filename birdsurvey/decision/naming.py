@@ -1,5 +1,7 @@
 """Giving birds their classes, from the appearance of a few that people named."""
 
+import math
+
 import numpy as np
 from scipy.special import log_softmax, softmax
 
@@ -12,7 +14,7 @@ SIZE_WEIGHT = 0.5
 RIDGE, LEVEL = 0.025, 4
 STRANGE = 4
 """A bird is like no example if its squared distance from them is this many times what is large
-between two of them."""
+between two of them, and this many times their variance."""
 CLOSE_CALL = 0.04
 """A bird is unsure where its two likeliest classes are nearer than this in probability."""
 SHARE_SLACK = 0.02
@@ -41,7 +43,7 @@ class Namer:
         ridge = np.repeat(RIDGE * each * sizes[classes] / sizes.mean(), each)
         alike = self._likeness(self._points)
         others = alike[::each] * (np.arange(count)[:, None] != np.repeat(np.arange(count), each))
-        self._strange = np.quantile(others.max(1), 0.05) ** STRANGE
+        self._strange = min(np.quantile(others.max(1), 0.05), math.exp(-0.5)) ** STRANGE
         inverse = np.linalg.inv(alike.astype(float) + LEVEL + np.diag(ridge))
         truth = np.eye(len(sizes))[classes]
         weights = inverse @ np.repeat(truth, each, 0)

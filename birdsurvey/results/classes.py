@@ -72,9 +72,9 @@ def with_classes(
         for each in every
     ]
     # Beside counted classes, a bird with no name is unsure, so that the classes add up.
-    if any(each.count and not each.left_out for each in every) or counts[UNSURE]:
-        unsure = counts[UNSURE] + counts[None]
-        every += [ClassTotal(name=UNSURE, count=unsure)] * bool(unsure)
+    has_totals = any(each.count and not each.left_out for each in every)
+    if unsure := counts[UNSURE] + counts[None] * has_totals:
+        every.append(ClassTotal(name=UNSURE, count=unsure))
     return record.model_copy(update={"classes": every})
 
 
