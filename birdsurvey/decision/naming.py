@@ -15,8 +15,8 @@ RIDGE, LEVEL = 0.025, 4
 STRANGE = 4
 """A bird is like no example if its squared distance from them is this many times what is large
 between two of them, and this many times their variance."""
-CLOSE_CALL = 0.04
-"""A bird is unsure where its two likeliest classes are nearer than this in probability."""
+CLOSE_CALL = 0.92
+"""A bird is unsure where a second class has this share of the likeliest one's probability."""
 SHARE_SLACK = 0.02
 """Favouring rare classes finds more of their birds, and may move a share by this much."""
 UNSURE = -1
@@ -98,9 +98,7 @@ def leanings(chances: Floats) -> Floats:
 def named(chances: Floats, leaning: Floats) -> Indices:
     """Each bird's class, or UNSURE."""
     likely = chances * leaning
-    close = [
-        np.diff(np.sort(each, 1)[:, -2:])[:, 0] < CLOSE_CALL * each.sum(1)
-        for each in (likely, chances)
-    ]
+    ranked = (np.sort(each, 1) for each in (likely, chances))
+    close = [each[:, -2] > CLOSE_CALL * each[:, -1] for each in ranked]
     # A bird that is like no example has even chances, and must not fall to the commonest class.
     return np.where(close[0] | close[1], UNSURE, likely.argmax(1))

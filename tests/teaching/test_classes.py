@@ -98,7 +98,7 @@ def test_a_class_that_is_left_out_is_in_no_count_and_can_come_back(survey, truth
     assert "count_decoy" not in without.areas
     assert set(read_table(f"{survey.path}/left_out.parquet")["label"].to_pylist()) == {"decoy"}
     assert counts(without) == COUNTS
-    assert sum(map(len, opened(survey.path).marks.birds.values())) == 15
+    assert sum(map(len, opened(survey.path).marks.said.values())) == 15
     # What a person calls a bird counts, whatever it looks like.
     vouched = without.answer(truth[truth["kind"] == "decoy"][-1:].assign(answer="bird"))
     assert (vouched.total, counts(vouched)["unsure"]) == (without.total + 1, 1)
