@@ -3,6 +3,7 @@
 import gc
 import os
 import secrets
+import tempfile
 import urllib.request
 import uuid
 from contextlib import suppress
@@ -20,7 +21,11 @@ ROOT = Path(__file__).parents[1]
 # No test may see the developer's own cloud account or cluster, or look for a cloud host.
 for variable in [name for name in os.environ if name.startswith(("AWS_", "RAY_"))]:
     del os.environ[variable]
+HOME = tempfile.TemporaryDirectory()
 os.environ.update(
+    # The workbench's recent results and its tiles.
+    XDG_STATE_HOME=HOME.name,
+    XDG_CACHE_HOME=HOME.name,
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     AWS_EC2_METADATA_DISABLED="true",

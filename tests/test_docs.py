@@ -45,6 +45,11 @@ def commands(name):
 
 def accept_every_plot(address):
     """Stands in for the browser and the person. They see what the model saw."""
+    if address.startswith("file://"):
+        address = re.search(r'url=(.*)"', Path(address.removeprefix("file://")).read_text())[1]
+    if not address.endswith("#check"):
+        call(address.partition("#")[0] + "quit", {})
+        return
     address, birds = review_address(address), birdsurvey.open_survey("result").birds
     try:
         while ahead := call(address + "queue")["ahead"]:
@@ -66,6 +71,8 @@ def train_here(lesson, folder, *_):
 def api(tmp_path, monkeypatch):
     """A working folder with all the files that the examples name."""
     monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"):  # for the launcher
+        monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setattr(webbrowser, "open", accept_every_plot)
     monkeypatch.setitem(recipe.ADAPTING, "steps", 2)
     monkeypatch.setitem(recipe.ADAPTING, "learning_rate", 1e-6)

@@ -14,6 +14,7 @@ from birdsurvey.errors import BirdsurveyError
 from birdsurvey.terminal import log_to_stderr, printable
 
 COMMANDS = [
+    "open",
     "demo",
     "count",
     "train",

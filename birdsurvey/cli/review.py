@@ -1,48 +1,47 @@
 """`birdsurvey review`."""
 
-import sys
-from contextlib import suppress
 from typing import Annotated
 
 import typer
 
+from birdsurvey.survey.startup import uncollected
+
 Result = Annotated[str, typer.Argument(metavar="RESULT", help="A result, local or on S3.")]
+Observer = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Who checks. Default: your login name.")
+]
+Images = Annotated[
+    str | None, typer.Option(metavar="FOLDER", help="Where the images are now, if they have moved.")
+]
+Port = Annotated[
+    int, typer.Option(min=0, max=65535, show_default=False, help="Default: any that is free.")
+]
+Browser = Annotated[bool, typer.Option(help="Open the page in your browser.")]
 
 
 def review(
     result: Result,
-    observer: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Who checks. Default: your login name.")
-    ] = None,
-    images: Annotated[
-        str | None,
-        typer.Option(metavar="FOLDER", help="Where the images are now, if they have moved."),
-    ] = None,
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, show_default=False, help="Default: any that is free.")
-    ] = 0,
-    browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
+    observer: Observer = None,
+    images: Images = None,
+    port: Port = 0,
+    browser: Browser = True,
 ) -> None:
     """Check a sample of small plots in the browser, and get a total with a 95% interval."""
-    import asyncio
-    import getpass
-    import threading
-    import webbrowser
+    run_workbench(result, observer, images, port, browser, for_review=True)
 
-    from birdsurvey.results.summary import summary
-    from birdsurvey.results.survey import open_survey
-    from birdsurvey.workbench.review_api import open_review
-    from birdsurvey.workbench.server import Server
 
-    def announce(address: str) -> None:
-        print(address, flush=True)
-        print("Each answer is saved at once. Finish in the page, or with Ctrl-C.", file=sys.stderr)
-        if browser:
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+def run_workbench(
+    path: str | None,
+    observer: str | None,
+    images: str | None,
+    port: int,
+    browser: bool,
+    **how: bool,
+) -> None:
+    with uncollected():
+        from birdsurvey.results.summary import summary
+        from birdsurvey.results.survey import open_survey
+        from birdsurvey.workbench.serving import Run, serve
 
-    with (
-        open_review(result, observer or getpass.getuser(), images) as api,
-        suppress(KeyboardInterrupt),
-    ):
-        asyncio.run(Server(api).serve(port, announce))
-    print(summary(open_survey(result)))
+    if result := serve(Run(path, observer, images, port, browser, **how)):
+        print(summary(open_survey(result)))

@@ -3,23 +3,26 @@
 import collections
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import shapely
 
 from birdsurvey import storage
 from birdsurvey.decision.edits import Edit, dots
 from birdsurvey.errors import UsageError
 from birdsurvey.results.aliases import read_aliases
-from birdsurvey.results.geoparquet import read_table, write_table
+from birdsurvey.results.geoparquet import write_table
 
 FOLDER = "corrections"
+_SMALL_BYTES = 20_000
 CHANGES = {"add": "added", "remove": "removed", "move": "moved", "name": "named"}
 """Other rows `confirm` a bird on `ground` counted whole, stand `beside` a change, or `undo`."""
 ANSWERS = ("yes", "no", "skip")
@@ -106,24 +109,33 @@ class Correction:
 
 def read_corrections(result: str) -> list[Correction]:
     """In the order of their making, with those that were taken back."""
-    paths = correction_paths(result)
-    aliases = read_aliases(result) if paths else {}
-    corrections = []
-    for path in paths:
-        try:
-            table = read_table(path)
-            stored = [name for name in _FACTS.names if name in table.column_names]
-            facts = table.select(stored)[:1].to_pylist()[0].values()
-            rows = table.select(ROWS.names)
-        except (LookupError, pa.ArrowException) as error:
-            raise UsageError(
-                f"{path}: this file is not as birdsurvey writes it. Restore it from a copy."
-            ) from error
-        if aliases:
-            ids = [aliases.get(each, each) for each in rows["image_id"].to_pylist()]
-            rows = rows.set_column(1, "image_id", pa.array(ids, pa.string()))
-        corrections.append(Correction(rows, *facts))
+    files = _files(result)
+    with ThreadPoolExecutor(16 if storage.is_s3(result) else 1) as threads:
+        corrections = list(
+            threads.map(lambda at: (_remembered if at.size < _SMALL_BYTES else _read)(at), files)
+        )
+    if files and (aliases := read_aliases(result)):
+        for index, each in enumerate(corrections):
+            ids = [aliases.get(old, old) for old in each.rows["image_id"].to_pylist()]
+            rows = each.rows.set_column(1, "image_id", pa.array(ids, pa.string()))
+            corrections[index] = replace(each, rows=rows)
     return _without_retracted(corrections)
+
+
+def _read(file: storage.Entry) -> Correction:
+    try:
+        table = pq.ParquetFile(pa.BufferReader(storage.read(file.path))).read(use_threads=False)
+        stored = [name for name in _FACTS.names if name in table.column_names]
+        facts = table.select(stored)[:1].to_pylist()[0].values()
+        return Correction(table.select(ROWS.names), *facts)
+    except (LookupError, pa.ArrowException) as error:
+        raise UsageError(
+            f"{file.path}: this file is not as birdsurvey writes it. Restore it from a copy."
+        ) from error
+
+
+_remembered = lru_cache(20_000)(_read)
+"""Each click in the workbench is a file, and each publishing needs them all."""
 
 
 def _without_retracted(corrections: list[Correction]) -> list[Correction]:
@@ -143,8 +155,12 @@ def _without_retracted(corrections: list[Correction]) -> list[Correction]:
 
 
 def correction_paths(result: str) -> list[str]:
+    return [file.path for file in _files(result)]
+
+
+def _files(result: str) -> list[storage.Entry]:
     files = storage.list_folder(storage.join(result, FOLDER))[0]
-    return sorted(at.path for at in files if re.fullmatch(r"\d{6}\.parquet", storage.name(at.path)))
+    return [at for at in files if re.fullmatch(r"\d{6}\.parquet", storage.name(at.path))]
 
 
 def taken_back(corrections: Sequence[Correction]) -> set[int]:

@@ -3,7 +3,7 @@
 import collections
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,17 +75,25 @@ def preview_of(scene: Scene, step_px: int, image: Image) -> bytes:
     return _HEAD.pack(inside.x, inside.y, inside.width, inside.height, len(data)) + data
 
 
+def scenes_of(previews: bytes) -> Iterator[tuple[Window, bytes]]:
+    """The window of each scene, and its JPEG."""
+    at = 0
+    while at < len(previews):
+        *window, length = _HEAD.unpack_from(previews, at)
+        at += _HEAD.size + length
+        yield Window(*window), previews[at - length : at]
+
+
 def samples_of(previews: bytes, step_px: int, seen: Any) -> Records:
     """SAMPLE records of the ground that was counted, on a grid fixed to the image."""
-    found, at = [np.empty(0, SAMPLE)], 0
+    found = [np.empty(0, SAMPLE)]
     coarse = shapely.transform(seen, lambda xy: xy / (step_px or 1) + 0.5)
-    while step_px and at < len(previews):
-        left, top, width, height, length = _HEAD.unpack_from(previews, at)
-        at += _HEAD.size + length
+    for scene, data in scenes_of(previews if step_px else b""):
+        left, top, width, height = scene.x, scene.y, scene.width, scene.height
         x = np.arange(left + -left % step_px, left + width, step_px)
         y = np.arange(top + -top % step_px, top + height, step_px)
         if len(x) and len(y):
-            rgb = simplejpeg.decode_jpeg(previews[at - length : at])
+            rgb = simplejpeg.decode_jpeg(data)
             samples = np.empty((len(y), len(x)), SAMPLE)
             samples["x"], samples["y"] = x, y[:, None]
             rows, columns = (y - top) * len(rgb) // height, (x - left) * len(rgb[0]) // width

@@ -24,6 +24,7 @@ from birdsurvey.survey.plan import Quads, digest
 
 DETECTION_VERSION = 2
 """Raise this with any change to reading or detection that changes the findings."""
+_MOST_HEAD_BYTES = 1 << 14
 _NOT_PIXELS = {
     *("file", "shot", "taken_at", "time_source", "place", "site_grid", "placed_by", "below"),
     *("place_error_m", "group", "owned", "seams", "unusable", "camera", "from_reference"),
@@ -90,6 +91,13 @@ def detected_quads(path: str, image: Image) -> Quads | None:
     if may_hide_changes(image) and source == source_then and version != version_then:
         return None
     return np.ones_like(quads) if head["error"] else quads
+
+
+def read_previews(path: str) -> bytes:
+    """An image's small pictures, without the rest of its file."""
+    line = storage.read(path, 0, _MOST_HEAD_BYTES).partition(b"\n")[0]
+    lengths = json.loads(line)["lengths"]
+    return storage.read(path, len(line) + 1 + sum(lengths[:4]), lengths[4]) if lengths[4] else b""
 
 
 def _read_from(image: Image) -> list[str]:

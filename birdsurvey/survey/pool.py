@@ -117,15 +117,16 @@ class Pool:
             [*ours[: MOST_LESSONS - min(len(carried), MOST_LESSONS // 4)], *carried][:MOST_LESSONS]
         )
 
-    def birds(self, lessons: tuple[Lesson, ...]) -> list[Records]:
+    def birds(self, lessons: tuple[Lesson, ...], threshold: float | None = None) -> list[Records]:
         """Each image's, as a count with these lessons in its model would find them."""
         teacher = Teacher.of(lessons) if lessons else None
+        threshold = self._threshold if threshold is None else threshold
 
         def decide(image: Judged) -> Records:
             peaks, chance = image.peaks, image.chance
             if teacher:
                 chance = taught(peaks, chance, teacher, self._decisions.least)
-            counts = standing_for(peaks, chance, self._decisions, self._threshold)
+            counts = standing_for(peaks, chance, self._decisions, threshold)
             return tally_of(peaks, counts, chance, image.cells, image.ground.seen).birds
 
         with ThreadPoolExecutor(cpu_count()) as threads:

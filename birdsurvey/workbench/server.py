@@ -3,89 +3,113 @@
 import asyncio
 import secrets
 import signal
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from pydantic import ValidationError
+from xstatic.pkg import leaflet
 
-from birdsurvey.errors import BirdsurveyError, UsageError
-from birdsurvey.workbench import review_routes
-from birdsurvey.workbench.open_result import RESULT, OpenResult
-from birdsurvey.workbench.review_api import ReviewApi
+from birdsurvey.errors import UsageError
+from birdsurvey.workbench import (
+    map_routes,
+    report_routes,
+    review_routes,
+    start_routes,
+    teach_routes,
+    trend_routes,
+)
+from birdsurvey.workbench.bench import BENCH, Bench
+from birdsurvey.workbench.guard import add_headers, guard
+from birdsurvey.workbench.open_result import RESULT
 
-_HERE = Path(__file__).parent
+_HERE, _LEAFLET = Path(__file__).parent, Path(leaflet.BASE_DIR)
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'self'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-store",
-}
+_TYPES[".svg"] = "image/svg+xml"
+_LONGEST_BODY = 1 << 22
 
 
 class Server:
-    def __init__(self, api: ReviewApi) -> None:
-        self._api = api
-        # The address holds a secret, which keeps out the other users of this machine.
-        self._root = f"/{secrets.token_urlsafe(16)}/"
+    """Every address is /SECRET/KEY/..., where KEY names a result, or is `start`."""
 
-    async def serve(self, port: int, announce: Callable[[str], None]) -> None:
-        """Run until the page is finished with or a signal comes. `announce` gets the address."""
-        over = asyncio.Event()
-        self._result = OpenResult(self._api, over.set)
-        app, check = web.Application(middlewares=[self._guard]), web.Application()
-        check.add_routes([*review_routes.routes, *_files("/", _HERE / "review_page")])
-        app.add_routes(_files(self._root, _HERE / "page"))
-        app.add_subapp(f"{self._root}check", check)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=5)
-        await runner.setup()
-        try:
-            try:
-                await web.TCPSite(runner, "127.0.0.1", port).start()
-            except OSError as error:
-                raise UsageError(f"--port {port}: {error.strerror}. Choose another.") from error
-            with suppress(NotImplementedError, AttributeError):  # Windows has no such handlers
-                for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                    asyncio.get_running_loop().add_signal_handler(number, over.set)
-            announce(f"http://127.0.0.1:{runner.addresses[0][1]}{self._root}#check")
-            await over.wait()
-        finally:
-            await runner.cleanup()
-            self._result.close()
-
-    @web.middleware
-    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        own = f"http://{request.host}"
-        local = request.host.partition(":")[0] in ("127.0.0.1", "localhost")
-        site = request.headers.get("Sec-Fetch-Site", "none")
-        from_elsewhere = site not in ("none", "same-origin") and request.path != self._root
-        if not local or from_elsewhere or request.headers.get("Origin", own) != own:
-            raise web.HTTPForbidden(text="This server answers only its own page.")
-        request[RESULT] = self._result
-        try:
-            response = await handler(request)
-        except web.HTTPNotFound:
-            response = web.Response(status=404, text="Open the whole address that was printed.")
-        except ValidationError as error:
-            response = web.Response(status=400, text=error.errors()[0]["msg"])
-        except BirdsurveyError as error:
-            response = web.Response(status=503 if error.exit_status == 1 else 409, text=str(error))
-        response.headers.update(_HEADERS)
-        return response
-
-
-def _files(prefix: str, folder: Path) -> list[web.RouteDef]:
-    """A route for each file of a page."""
-
-    def route(file: Path) -> web.RouteDef:
-        async def send(_: web.Request) -> web.Response:
-            return web.Response(text=file.read_text("utf-8"), content_type=_TYPES[file.suffix])
-
-        return web.get(
-            prefix + file.relative_to(folder).as_posix().removesuffix("index.html"), send
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        # The secret keeps out the other users of this machine.
+        self._secret = secrets.token_urlsafe(16)
+        app = web.Application(middlewares=[guard], client_max_size=_LONGEST_BODY)
+        app[BENCH] = bench
+        app.on_response_prepare.append(add_headers)
+        library = {"leaflet.js": _LEAFLET / "leaflet-src.esm.js"}
+        library["leaflet.css"] = _LEAFLET / "leaflet.css"
+        self._mount(
+            app,
+            "",
+            [*_files(_under(_HERE / "page") | library), *start_routes.routes, *trend_routes.routes],
         )
+        self._mount(
+            app,
+            "",
+            [*map_routes.routes, *teach_routes.routes, *report_routes.routes],
+            of_result=True,
+        )
+        self._mount(app, "/check", _files(_under(_HERE / "review_page")))
+        self._mount(app, "/check", review_routes.routes, of_result=True)
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=5)
 
-    return [route(file) for file in folder.rglob("*") if file.suffix in _TYPES]
+    async def start(self, port: int, if_free: int = 0) -> int:
+        """Listen on `port`, or else on `if_free` or any other. Returns the one that it got."""
+        await self._runner.setup()
+        try:
+            await web.TCPSite(self._runner, "127.0.0.1", port or if_free).start()
+        except OSError as error:
+            if port:
+                raise UsageError(f"--port {port}: {error.strerror}. Choose another.") from error
+            await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        with suppress(NotImplementedError, AttributeError):  # Windows has no such handlers
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, self._bench.over.set)
+        return int(self._runner.addresses[0][1])
+
+    def address(self, step: str) -> str:
+        key = self._bench.result.key if self._bench.result else "start"
+        return f"http://127.0.0.1:{self._runner.addresses[0][1]}/{self._secret}/{key}/#{step}"
+
+    async def stop(self) -> None:
+        await self._runner.cleanup()
+
+    def _mount(
+        self, app: web.Application, prefix: str, routes: Iterable[Any], of_result: bool = False
+    ) -> None:
+        for route in routes:
+            path = f"/{self._secret}/{{key}}{prefix}{route.path}"
+            app.router.add_route(route.method, path, self._served(route.handler, of_result))
+
+    def _served(self, handler: Handler, of_result: bool) -> Callable[[web.Request], Any]:
+        async def serve(request: web.Request) -> web.StreamResponse:
+            self._bench.asked_at, result = time.monotonic(), self._bench.result
+            if of_result:
+                if not result or result.key != request.match_info["key"]:
+                    raise web.HTTPGone(text="This result is no longer open. Open it from Start.")
+                request[RESULT] = result
+            return await handler(request)
+
+        return serve
+
+
+def _under(folder: Path) -> dict[str, Path]:
+    files = (file for file in folder.rglob("*") if file.suffix in _TYPES)
+    return {file.relative_to(folder).as_posix().removesuffix("index.html"): file for file in files}
+
+
+def _files(files: Mapping[str, Path]) -> list[web.RouteDef]:
+    def route(name: str, file: Path) -> web.RouteDef:
+        async def send(_: web.Request) -> web.Response:
+            kind = _TYPES[file.suffix]
+            return web.Response(body=file.read_bytes(), content_type=kind, charset="utf-8")
+
+        return web.get(f"/{name}", send)
+
+    return [route(*each) for each in files.items()]

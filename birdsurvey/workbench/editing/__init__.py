@@ -1,0 +1,1 @@
+"""What a person changes on the map: dots, polygons, and taking either back."""

@@ -1,0 +1,1 @@
+"""What the map shows: views, their tiles, and the birds in memory."""

@@ -1,0 +1,1 @@
+"""Before a result is open: finding files, earlier results, and the launcher."""
