@@ -24,6 +24,8 @@ _IMAGES = {"mosaic": "mosaic image", "flight": "drone photo", "frame": "frame"}
 
 def methods(record: Record, images: Sequence[Row], checked_areas: int = 0) -> str:
     """`images` are the rows of `images.parquet`."""
+    if not record.images.counted:
+        return "No image could be counted."
     sentences = [
         f"We counted {record.target} in {imagery_in_words(record, images)}, with birdsurvey "
         f"{record.versions['birdsurvey']} (model {record.model.name}, SHA-256 "
@@ -158,8 +160,7 @@ def _ground(record: Record) -> list[str]:
 def _counts(record: Record, images: Sequence[Row]) -> list[str]:
     sentences = []
     if record.total_kind == "birds" or record.expanded:
-        count = f"The automatic count{_of_seen(record)} was {record.model_count:,}."
-        sentences += [count] * bool(record.images.counted)
+        sentences.append(f"The automatic count{_of_seen(record)} was {record.model_count:,}.")
     elif peaks := [each.peak.birds for each in seasons(record, images) if each.peak]:
         sentences.append(
             "Frames show the same individuals again, so we report the highest count in one frame, "

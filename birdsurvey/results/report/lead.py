@@ -178,9 +178,8 @@ def _checked(contents: Contents) -> list[str]:
         lines.append("A person counted all of the ground in full.")
     elif whole:
         plots = many(whole["plots"] + whole["known_plots"], "plot")
-        lines.append(
-            f"A person checked {plots}, drawn at random, and the total is estimated from them."
-        )
+        use = ", and the total is estimated from them" * (record.total_kind == "birds")
+        lines.append(f"A person checked {plots}, drawn at random{use}.")
     elif parts:
         totals = listed((f"{name}: {in_words(total)}" for name, total in parts), _MOST_NAMED)
         lines.append(f"A person checked {totals}. The whole has no checked total yet.")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
+from birdsurvey.results.classes import UNSURE
 from birdsurvey.results.seasons import Frame, Season
 
 Point = tuple[float, float]
@@ -59,7 +60,7 @@ def chart(season: Season, classes: Sequence[Season]) -> Chart:
     return Chart(
         season,
         list(spots.values()),
-        {own.label: runs(own) for own in [season, *classes]},
+        {own.label: runs(own) for own in [season, *classes] if own.label != UNSURE},
         point(season.peak) if season.peak and season.peak.image in along else None,
         sorted(
             {x(along[at.image]) for at in season.frames if at.birds is None and at.image in along}
