@@ -12,10 +12,15 @@ from birdsurvey.decision.ground import inside
 from birdsurvey.decision.lessons import SLIP
 from birdsurvey.geometry import Floats, Indices, Records
 
-VERDICT = np.dtype([("peak", "i8"), ("is_bird", "?"), ("doubt", "f8"), ("in_passing", "?")])
+VERDICT = np.dtype(
+    [("peak", "i8"), ("is_bird", "?"), ("doubt", "f8"), ("odds", "f4"), ("in_passing", "?")]
+)
 """`in_passing` is for a candidate that nobody picked out, on ground that was checked whole."""
 SILENCE = 0.1
 """The doubt of a candidate that was left alone beside an edit."""
+PICKED = 0.3
+"""Edits are made where the judge is wrong, so they tell little of how often it is. Where an edited
+candidate looks like the one that was left alone, only this share of their odds is tested."""
 _UNKNOWN, _NO, _YES = -1, 0, 1
 _MOST_REACH_PX = 400
 
@@ -43,11 +48,16 @@ def verdicts(peaks: Records, odds: Floats, edits: Sequence[Edit], asked: Floats)
     known = np.flatnonzero(said != _UNKNOWN)
     mended = known[~whole[known] & (strong[known] != said[known])]
     mended = mended[matched(xy[mended], asked, SAME_PX) < 0]
-    silent = _left_alone(xy, strong, mended, np.flatnonzero((said == _UNKNOWN) & ~whole))
+    paired, silent = _left_alone(xy, strong, mended, np.flatnonzero((said == _UNKNOWN) & ~whole))
     found = np.empty(len(known) + len(silent), VERDICT)
     found["peak"] = around[np.r_[known, silent]]
     found["is_bird"] = np.r_[said[known] == _YES, strong[silent]]
     found["doubt"] = np.repeat([SLIP, SILENCE], [len(known), len(silent)])
+    ours, theirs = (peaks["descriptor"][around[at]].astype(float) for at in (paired, silent))
+    alike = (ours * theirs).sum(1) / np.sqrt((ours**2).sum(1) * (theirs**2).sum(1)).clip(1)
+    tested = np.ones(len(around))
+    tested[paired] = tested[silent] = (1 - 1.5 * alike).clip(PICKED, 1)
+    found["odds"] = odds[found["peak"]] * tested[np.r_[known, silent]]
     found["in_passing"] = whole[np.r_[known, silent]]
     return found
 
@@ -80,7 +90,7 @@ def _on_a_bird(xy: Floats, birds: Records) -> NDArray[np.bool_]:
 
 
 def _left_alone(xy: Floats, strong: NDArray[np.bool_], mended: Indices, free: Indices) -> Indices:
-    """For each candidate that was mended, the nearest on the same side that the person let be.
+    """Two rows: mended candidates, and the nearest on the same side that the person let be.
 
     People edit only what is wrong. By the edits alone, the model would seem never to be right.
     """
@@ -88,5 +98,5 @@ def _left_alone(xy: Floats, strong: NDArray[np.bool_], mended: Indices, free: In
     for side in (False, True):
         ours, theirs = mended[strong[mended] == side], free[strong[free] == side]
         partner = matched(xy[ours], xy[theirs], np.inf)
-        found.append(theirs[partner[partner >= 0]])
-    return np.concatenate(found)
+        found.append(np.stack([ours[partner >= 0], theirs[partner[partner >= 0]]]))
+    return np.hstack(found)

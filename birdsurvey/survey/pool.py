@@ -102,12 +102,11 @@ class Pool:
         rng, ranked = np.random.default_rng(0), list[tuple[float, Lesson]]()
         for image in sorted(self.images, key=lambda at: at.ground.id):
             if (found := said.get(image.ground.id)) is not None:
-                odds = odds_of(image.chance[found["peak"]], self._decisions.least)
                 # Of too many, those in doubt teach most, but a few sure ones may be wrong too.
-                ranks = found["in_passing"] * (1 + np.abs(odds)) * rng.random(len(found))
+                ranks = found["in_passing"] * (1 + np.abs(found["odds"])) * rng.random(len(found))
                 for at in np.argsort(ranks, kind="stable")[:MOST_LESSONS]:
                     verdict, peak = found[at], image.peaks[found["peak"][at]]
-                    facts = verdict["is_bird"], verdict["doubt"], odds[at], peak["size_px"]
+                    facts = verdict["is_bird"], verdict["doubt"], verdict["odds"], peak["size_px"]
                     look = tuple(peak["descriptor"].tolist())
                     lesson = Lesson._make([image.ground.id, *(f.item() for f in facts), look])
                     ranked.append((ranks[at], lesson))

@@ -92,9 +92,11 @@ def test_a_better_model_counts_again_and_stays_in_use(site, tmp_path, monkeypatc
     assert later.total == learnt.record.model_count
 
 
-def test_a_model_that_is_no_better_is_not_kept(site, tmp_path):
+def test_training_ends_on_time_and_a_model_no_better_is_not_kept(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(adapting, "SECONDS", 0)
+    monkeypatch.setattr(adapting, "RECIPE", adapting.RECIPE | {"batch": 3, "crop_px": 64})
     survey, shares = marked(site, tmp_path, np.s_[:], complete=True), []
-    learnt = birdsurvey.learn(survey.path, lambda _, share: shares.append(share), steps=2)
+    learnt = survey.learn(lambda _, share: shares.append(share))
     assert learnt.record.learnt.kept == "before"
     assert (learnt.record.model, learnt.total) == (survey.record.model, survey.total)
     assert shares == sorted(shares)
