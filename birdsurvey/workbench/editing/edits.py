@@ -41,8 +41,7 @@ async def mark(result: OpenResult, view: str, gesture: Gesture, seen: str) -> st
 async def reset(result: OpenResult, words: str, choose: Callable[[Contents], Options]) -> str:
     """Change the count's options to those that `choose` gives."""
     async with result.editing():
-        # The result must be counted again, which needs its imagery.
-        await result.looking(lambda at: result.tiles.imagery.sources.image(at.grounds[0]))
+        await result.looking(_check_can_be_counted_again, result)
         after = await result.looking(choose)
         before = {name: result.pending.options.get(name) for name in after}
         await _set(result, after)
@@ -84,6 +83,21 @@ async def _set(result: OpenResult, changes: Options) -> None:
 
     await result.looking(follow)
     result.edited(marks=False)
+
+
+def _check_can_be_counted_again(contents: Contents, result: OpenResult) -> None:
+    from birdsurvey.survey.models import model_of
+
+    for ground in contents.grounds[:1]:
+        result.tiles.imagery.sources.image(ground)
+    try:
+        model_of(result.path, contents.record)
+    except UsageError as error:
+        raise UsageError(
+            f"This needs the model that counted the result, {contents.record.model.name}, which is "
+            "no longer here. Count the images again from Start, into the same folder, and choose "
+            "to replace the count under More options. Your dots are kept."
+        ) from error
 
 
 async def _check_seen(result: OpenResult, seen: str) -> None:

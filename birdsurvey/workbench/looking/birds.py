@@ -99,6 +99,8 @@ class Birds:
     """Images go by their ids. `table` has COLUMNS, in the pixels that were counted."""
 
     def __init__(self, table: pa.Table, grounds: Sequence[Ground], classes: Iterable[str]) -> None:
+        if "label" not in table.column_names:  # as in birdsurvey 0.1
+            table = table.append_column("label", pa.nulls(len(table), pa.string()))
         found = sorted(pc.unique(table["label"]).drop_null().to_pylist())
         self.classes: list[str | None] = [None, *dict.fromkeys([*classes, *found])]
         self._grounds = {ground.id: ground for ground in grounds}

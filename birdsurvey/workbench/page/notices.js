@@ -12,8 +12,11 @@ export function toast(words, bad = false) {
   timer = setTimeout(() => byId("toast").setAttribute("hidden", ""), 1500 + 60 * words.length);
 }
 
-/** @param {unknown} error */
-export const wordsOf = (error) => (error instanceof Error ? error.message : String(error));
+/** Without the command line's words, where it is easy. @param {unknown} error */
+export const wordsOf = (error) =>
+  (error instanceof Error ? error.message : String(error))
+    .replace("Choose another --out, or add --overwrite", "Choose another folder, or see More options")
+    .replace(/^--([a-z-]+) /, (_, option) => `${option.replaceAll("-", " ")} `);
 
 /** @param {unknown} error */
 export const complain = (error) => toast(wordsOf(error), true);

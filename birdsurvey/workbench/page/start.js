@@ -132,7 +132,7 @@ state.watch((now, before) => {
   byId("count-buttons").hidden = running;
   byId("options").toggleAttribute("disabled", running);
   if (!task || running || !isRunning(before?.counting)) return;
-  if (task.state === "failed") say(task.error ?? "", true);
+  if (task.state === "failed") say(wordsOf(task.error), true);
   else if (task.state === "stopped") say("Stopped. Press Count to go on from where it was.");
   else if (byId("start").hidden) toast("The count has finished. Open it from Start.");
   else {
