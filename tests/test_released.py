@@ -19,9 +19,10 @@ from birdsurvey.review.scopes import SURVEY
 from tests.correction.editing import adds_up, exported, in_qgis, spots
 from tests.doubles import UTM, Dots, count_dots, dotted
 from tests.results.test_exports import archive
-from tests.review.reviewing import check, opened
+from tests.review.reviewing import call, check, opened
 from tests.servers import program
 from tests.service.conftest import Service
+from tests.workbench.using import Client, workbench
 
 RELEASE = "5d96845"
 ROOT = Path(__file__).parents[1]
@@ -99,6 +100,19 @@ def test_reading_and_exporting_change_no_number(out, written, tmp_path):
     assert event["eventID"] == event_id(written / "packed/gbif.zip")
     assert len(checked_plots(out)) == 70
     assert json.loads((out / "survey.json").read_text()) == before
+
+
+def test_the_workbench_shows_it_and_takes_an_edit(out):
+    before = json.loads((out / "survey.json").read_text())
+    with workbench(out) as (_, address):
+        page, total = Client(address), before["total"]
+        assert len(page.dots()) == page.totals["count"] > page.totals["modelCount"] == total
+        assert page.totals["checked"]["estimate"] == before["estimate"]["estimate"]
+        page.send("mark", kind="add", at=(702, 502))
+        call(address + "settle", {})
+    survey = birdsurvey.open_survey(out)
+    assert (survey.record.model_count, len(survey.plots)) == (total, 70)
+    assert ((survey.birds["x"] == 702) & (survey.birds["y"] == 502)).sum() == 1
 
 
 def test_a_trend_reads_it_and_changes_nothing(out, written, tmp_path):

@@ -213,9 +213,9 @@ class Comparison:
             lost = each.birds[each.missing] if not self._options.keep else dots()
             lost = np.concatenate([lost, origin[each.moved & ~counted]])
             kinds = {"add": each.added, "move": each.moved, "name": each.named}
-            own = [_table(ground, "remove", lost, lost)]
+            own = [rows_for(ground, "remove", lost, lost)]
             own += [
-                _table(ground, k, points[at & counted], origin[at & counted])
+                rows_for(ground, k, points[at & counted], origin[at & counted])
                 for k, at in kinds.items()
             ]
             changed = (~each.in_place | each.named) & counted
@@ -225,7 +225,7 @@ class Comparison:
                 left = [points[~changed & counted], each.birds[each.missing & self._options.keep]]
                 claims = np.concatenate([lost, origin[changed & ~each.added], points[changed]])
                 own.append(
-                    _table(ground, "beside", self._beside(image, np.concatenate(left), claims))
+                    rows_for(ground, "beside", self._beside(image, np.concatenate(left), claims))
                 )
             theirs = self._best[image][self._by_person[self._best[image]["row"]]]
             gone = np.concatenate([lost, origin[each.moved & counted]])
@@ -249,7 +249,7 @@ class Comparison:
             return []
         outline = {"change": "ground", "image_id": ground.id, "image": ground.name}
         whole = pa.Table.from_pylist([{**outline, "ground_wkb": shape.wkb}], ROWS)
-        return [_table(ground, "confirm", confirmed), whole]
+        return [rows_for(ground, "confirm", confirmed), whole]
 
     def _beside(self, image: str, left: Records, claims: Records) -> Records:
         """The birds that were left, on either side of --within, near those that were changed."""
@@ -274,7 +274,9 @@ def _is_mosaic(ground: Ground) -> bool:
     return bool(ground.place and ground.place.matrix[6:] == (0, 0, 1))
 
 
-def _table(ground: Ground, change: str, birds: Records, origins: Records | None = None) -> pa.Table:
+def rows_for(
+    ground: Ground, change: str, birds: Records, origins: Records | None = None
+) -> pa.Table:
     texts = {"change": change, "image_id": ground.id, "image": ground.name}
     columns: dict[str, Any] = {name: [text] * len(birds) for name, text in texts.items()}
     columns |= {name: birds[name] for name in ("label", "size_px")}

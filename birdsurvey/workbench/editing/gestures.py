@@ -8,7 +8,7 @@ import pyarrow as pa
 import shapely
 from pydantic import BaseModel, Field, FiniteFloat, StringConstraints
 
-from birdsurvey.correction.comparing import _table as rows_for
+from birdsurvey.correction.comparing import rows_for
 from birdsurvey.decision.edits import USUAL_PX, dots, reach_px, xy_of
 from birdsurvey.decision.ground import inside
 from birdsurvey.errors import UsageError

@@ -15,7 +15,14 @@ export function toast(words, bad = false) {
 /** Without the command line's words, where it is easy. @param {unknown} error */
 export const wordsOf = (error) =>
   (error instanceof Error ? error.message : String(error))
-    .replace("Choose another --out, or add --overwrite", "Choose another folder, or see More options")
+    .replace(
+      "Choose another --out, or add --overwrite",
+      "Choose another folder, or see More options",
+    )
+    .replace(
+      "count again with --overwrite",
+      "count again from Start, choosing to replace this count",
+    )
     .replace(/^--([a-z-]+) /, (_, option) => `${option.replaceAll("-", " ")} `);
 
 /** @param {unknown} error */

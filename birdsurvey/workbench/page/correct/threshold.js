@@ -21,13 +21,15 @@ function show() {
 async function prepare() {
   if (!part.open || trying.value !== null) return;
   slider.disabled = true;
+  fill("threshold-error");
   fill("threshold-value", "getting ready…");
   try {
     present = (await get("threshold")).threshold;
     slider.disabled = false;
     show();
   } catch (error) {
-    fill("threshold-value", wordsOf(error));
+    fill("threshold-value");
+    fill("threshold-error", wordsOf(error));
   }
 }
 

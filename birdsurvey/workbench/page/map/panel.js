@@ -106,8 +106,7 @@ function showTotals(now) {
     ...seenFirst.slice(0, MOST_ROWS).map(areaRow),
     now.areas.length > MOST_ROWS &&
       small(`and ${number(now.areas.length - MOST_ROWS)} more, in the exports`),
-    !now.areas.length &&
-      small("None yet. Draw or load them in Correct, and each gets its own total."),
+    !now.areas.length && small("None yet. Each colony that you outline gets its own total."),
   );
 }
 

@@ -20,7 +20,9 @@ const dayOf = (/** @type {View} */ each) => each.takenAt?.slice(0, 10);
 /** @param {View} each */
 function titleOf({ name, images, isPart, takenAt, count }) {
   const what = images > 1 ? `${name}, all ${number(images)} images` : name;
-  const title = [what, takenAt, many(count, "dot")].filter(Boolean).join(" · ");
+  const title = [what, !name.includes(takenAt ?? "") && takenAt, many(count, "dot")]
+    .filter(Boolean)
+    .join(" · ");
   return isPart ? `\u2003${title}` : title;
 }
 
