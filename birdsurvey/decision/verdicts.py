@@ -45,9 +45,12 @@ def verdicts(peaks: Records, odds: Floats, edits: Sequence[Edit], asked: Floats)
         partner = _partners(np.concatenate([put, taken, edit.beside]), xy[local], strong[local])
         yes, no, _ = np.split(partner, [len(put), len(put) + len(taken)])
         said[local[yes[yes >= 0]]], said[local[no[no >= 0]]] = _YES, _NO
+    edited = np.flatnonzero((said != _UNKNOWN) & ~whole)
+    edited = edited[matched(xy[edited], asked, SAME_PX) < 0]
+    mended = edited[strong[edited] != said[edited]]
+    # People name and nudge only what is a bird, which would teach that every candidate is one.
+    said[np.setdiff1d(edited, mended)] = _UNKNOWN
     known = np.flatnonzero(said != _UNKNOWN)
-    mended = known[~whole[known] & (strong[known] != said[known])]
-    mended = mended[matched(xy[mended], asked, SAME_PX) < 0]
     paired, silent = _left_alone(xy, strong, mended, np.flatnonzero((said == _UNKNOWN) & ~whole))
     found = np.empty(len(known) + len(silent), VERDICT)
     found["peak"] = around[np.r_[known, silent]]

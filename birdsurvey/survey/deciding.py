@@ -47,7 +47,7 @@ def decided(result: str, record: Record) -> Record:
     if model and (said.taught_at or before.lessons) and is_judged(record, model.card):
         pool = Pool.of(result, record, said.grounds, model.card)
         edits = said.marks(said.taught_at).edits
-        lessons = pool.lessons(pool.verdicts(edits, said.asked), list(edits))
+        lessons = pool.lessons(pool.verdicts(edits, said.questioned), list(edits))
         birds = [as_named(each) for each in pool.birds(lessons)]
     else:
         birds = read_model_birds(result, said.grounds)

@@ -50,11 +50,12 @@ class Said:
     @cached_property
     def asked(self) -> dict[str, Floats]:
         """By the id of the image, the places of the questions that were answered or skipped."""
-        places = collections.defaultdict(list)
-        for each in self.standing:
-            for row in each.answers.select(["image_id", "x", "y"]).to_pylist():
-                places[row["image_id"]].append((row["x"], row["y"]))
-        return {image: np.array(own) for image, own in places.items()}
+        return _places(self.standing)
+
+    @cached_property
+    def questioned(self) -> dict[str, Floats]:
+        """The same without the rounds of names alone, whose birds the person picked out."""
+        return _places([each for each in self.standing if each.answers["label"].null_count])
 
     @property
     def digest(self) -> str:
@@ -69,6 +70,14 @@ class Said:
 
     def _until(self, time: datetime | None) -> Sequence[Correction]:
         return [each for each in self.standing if time and each.made_at <= time]
+
+
+def _places(corrections: Sequence[Correction]) -> dict[str, Floats]:
+    places = collections.defaultdict(list)
+    for each in corrections:
+        for row in each.answers.select(["image_id", "x", "y"]).to_pylist():
+            places[row["image_id"]].append((row["x"], row["y"]))
+    return {image: np.array(own) for image, own in places.items()}
 
 
 def _names_a_bird(correction: Correction) -> bool:

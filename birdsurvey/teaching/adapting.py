@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from birdsurvey.models import devices
 from birdsurvey.models.file import ModelFile
 from birdsurvey.models.networks import Networks
 from birdsurvey.training.loop import Learner
-from birdsurvey.training.pictures import Picture
+from birdsurvey.training.pictures import LABELLED, Picture
 from birdsurvey.training.ranges import with_ranges
 from birdsurvey.training.recipe import ADAPTING, Recipe, overlaid
 from birdsurvey.training.scoring import studied
@@ -32,6 +32,9 @@ RECIPE: dict[str, Any] = overlaid(
         "mixture": {"on_birds": 0.5},
     },
 )
+STRICTER = (0.45, 0.6, 0.75)
+"""A network that has seen little ground takes more things for birds, so these are tried too."""
+LEEWAY = 0.95
 Tick = Callable[[float], None]
 
 
@@ -39,6 +42,20 @@ Tick = Callable[[float], None]
 class Scored:
     model: ModelFile
     scores: dict[str, Any]
+    """On the ground whose birds are known."""
+    everywhere: int
+    """The birds that it counts on that ground and around it."""
+
+    def is_lavish_beside(self, other: "Scored") -> bool:
+        """Whether it finds more of the marked birds only by calling far more things birds.
+
+        False birds on unmarked ground are in no score. But recall squared, over all that is
+        counted, goes as precision times recall (Lee and Liu 2003).
+        """
+        ours, theirs = (
+            (at.scores["recall"] or 0) ** 2 / max(at.everywhere, 1) for at in (self, other)
+        )
+        return bool(ours < LEEWAY * theirs)
 
     @property
     def shortfall(self) -> float:
@@ -74,16 +91,24 @@ def trained(
     return with_ranges(model, sets, recipe, device())
 
 
-def scored(model: ModelFile, held: Sequence[Picture], threshold: float | None) -> Scored:
+def scored(
+    model: ModelFile, held: Sequence[Picture], threshold: float | None, stricter: bool = False
+) -> list[Scored]:
+    """The model as it is and, if asked, with some higher least scores of a bird."""
     counter = Counter(model, device=device().type)
-    found = [counter.count([picture.scene])[0] for picture in held]
-    surest = exemplars(np.concatenate([whole_peaks(each) for each in found]))
-    outcomes = [
-        ImageScore.of(
-            picture.name,
-            picture.birds,
-            xy_of(tally(each, model.card, surest, threshold=threshold).birds),
-        )
-        for picture, each in zip(held, found, strict=True)
-    ]
-    return Scored(model, measures(outcomes))
+    found = [counter.count([replace(picture.scene, wanted=None)])[0] for picture in held]
+    surest, own = (
+        exemplars(np.concatenate([whole_peaks(each) for each in found])),
+        model.card.decisions,
+    )
+    results = []
+    for least in [own.least, *(at for at in STRICTER if stricter and at > own.least)]:
+        choice = model.changed(decisions=own.model_copy(update={"least": least}))
+        outcomes, everywhere = [], 0
+        for picture, each in zip(held, found, strict=True):
+            xy = xy_of(tally(each, choice.card, surest, threshold=threshold).birds)
+            known = picture.pixels[xy[:, 1].astype(int), xy[:, 0].astype(int), 3] == LABELLED
+            outcomes.append(ImageScore.of(picture.name, picture.birds, xy[known]))
+            everywhere += len(xy)
+        results.append(Scored(choice, measures(outcomes), everywhere))
+    return results

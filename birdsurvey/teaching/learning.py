@@ -111,15 +111,16 @@ def _better(
         taught, held = (make_pictures(each, Path(scratch), cpu_count()) for each in labels)
         model = trained(start, taught, steps, stage("Learning"))
         tick, results = stage("Comparing the models"), []
-        # Half the change often keeps what was learnt, and forgets less.
         earlier = start.changed(
             decisions=start.card.with_lessons(marked.lessons_without(labels[1])).decisions
         )
-        for each in (earlier, model, model.halfway_to(start)):
-            results.append(scored(each, held, settings.threshold))
-            tick(len(results) / 3)
-    before, after = results[0], min(results[1:], key=lambda each: each.shortfall)
-    is_better = after.shortfall < before.shortfall
+        (before,) = scored(earlier, held, settings.threshold)
+        # Half the change often keeps what was learnt, and forgets less.
+        for done, each in enumerate([model, model.halfway_to(start)], 1):
+            tick(done / 3)
+            results += scored(each, held, settings.threshold, stricter=True)
+    after = min(results, key=lambda each: (each.is_lavish_beside(before), each.shortfall))
+    is_better = after.shortfall < before.shortfall and not after.is_lavish_beside(before)
     outcome = Learnt(
         kept="after" if is_better else "before",
         before=before.scores,
@@ -147,4 +148,6 @@ def _in_words(before: dict[str, float], after: dict[str, float], is_better: bool
     )
     if is_better:
         return f"{facts} The survey is counted again with the adapted model."
-    return f"{facts} That is no better, so the earlier model stays, with your marks as lessons."
+    if after["f1"] and after["f1"] > (before["f1"] or 0):
+        facts += " But it counts worse, or takes many more unmarked things for birds."
+    return f"{facts} It is no better, so the earlier model stays, with your marks as lessons."

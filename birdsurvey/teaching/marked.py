@@ -101,7 +101,7 @@ class MarkedSurvey:
     def lessons_without(self, held: Sequence[Labelled]) -> tuple[Lesson, ...]:
         """What the model that counted would be taught by all the other marks."""
         edits = self._said.all_marks.edits
-        verdicts = self._pool.verdicts(edits, self._said.asked)
+        verdicts = self._pool.verdicts(edits, self._said.questioned)
         for image in (each.judged for each in self._images):
             hidden = [at.ground for at in held if at.image.source == image.ground.source]
             own = verdicts[image.ground.id]

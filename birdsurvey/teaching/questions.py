@@ -7,7 +7,7 @@ from pandas import DataFrame
 from birdsurvey import storage
 from birdsurvey.decision.birds import overshadowed
 from birdsurvey.decision.differences import SAME_PX
-from birdsurvey.decision.edits import dots, matched, xy_of
+from birdsurvey.decision.edits import dots, matched, reach_px, xy_of
 from birdsurvey.decision.ground import inside
 from birdsurvey.decision.lessons import SLIP, Teacher, chance_of, odds_of, records_of
 from birdsurvey.decision.questions import SHORTLIST, chosen, shortlist
@@ -36,7 +36,7 @@ def questions(result: storage.PathLike, count: int = 10) -> DataFrame:
     said, card = Said(survey.path, survey.record.model), model_of(survey.path, survey.record).card
     pool, least = Pool.of(survey.path, survey.record, said.grounds, card), card.decisions.least
     edits = said.all_marks.edits
-    verdicts = pool.verdicts(edits, said.asked)
+    verdicts = pool.verdicts(edits, said.questioned)
     rng = np.random.default_rng(sum(map(len, said.asked.values())))
     share = _SAMPLE / max(sum(len(image.peaks) for image in pool.images), 1)
     own = [
@@ -85,6 +85,9 @@ def _unasked(
     left = np.flatnonzero(among)
     if (asked := said.asked.get(image.ground.id)) is not None:
         left = left[matched(xy_of(image.peaks[left]), asked, SAME_PX) < 0]
+    if (marked := said.all_marks.said.get(image.ground.id)) is not None:
+        same = matched(xy_of(marked), xy_of(image.peaks[left]), reach_px(marked) / 2)
+        left = np.delete(left, same[same >= 0])
     for edit in said.all_marks.edits.get(image.ground.id, ()):
         if edit.ground is not None:
             left = left[~inside(edit.ground, xy_of(image.peaks[left]))]
