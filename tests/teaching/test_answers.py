@@ -96,6 +96,11 @@ def test_a_bird_that_was_only_nudged_is_a_lesson_that_it_is_one(survey, truth, t
     assert kinds_of(taught, truth).value_counts().to_dict() == {k: n // 2 for k, n in RIGHT.items()}
 
 
+def test_naming_birds_does_not_teach_that_faint_things_are_birds(survey, truth):
+    named = survey.answer(truth[truth["kind"] == "adult"][:30].assign(answer="adult"))
+    assert (named.total, named.record.taught.lessons) == (survey.total, 0)
+
+
 def test_checked_plots_are_lessons_but_not_while_they_are_checked(survey, truth):
     review = opened(survey.path)
     birds = truth[~truth["kind"].isin(NO_BIRDS)]

@@ -109,3 +109,12 @@ def test_stopping_leaves_the_result_as_it_was(site, tmp_path, monkeypatch):
     with pytest.raises(StoppedError):
         survey.learn(lambda now, _: now == "Counting again" and stop.set(), stop)
     assert birdsurvey.open_survey(survey.path).record == survey.record
+
+
+def test_finding_more_marked_birds_by_counting_far_more_is_no_gain():
+    def model(recall, everywhere):
+        return adapting.Scored(None, {"recall": recall}, everywhere)
+
+    assert model(0.95, 140).is_lavish_beside(model(0.75, 64))
+    assert not model(0.9, 74).is_lavish_beside(model(0.75, 64))
+    assert not model(0.9, 74).is_lavish_beside(model(0, 0))
