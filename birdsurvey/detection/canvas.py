@@ -5,7 +5,7 @@ so a count cannot change with the tile size, the number of workers or the order 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,11 +30,6 @@ class Windows:
     """The scene, row and column of each window's first cell."""
     members: Indices
     """For each window, row by row, its cells' places among the chosen ones; -1 if not chosen."""
-
-    def batches(self, size: int) -> Iterator["Windows"]:
-        for start in range(0, len(self.corners), size):
-            part = slice(start, start + size)
-            yield Windows(self.rows, self.columns, self.corners[part], self.members[part])
 
 
 def cover(places: Indices, whole_quads: bool = False) -> list[Windows]:
@@ -70,23 +65,28 @@ class Canvas:
         self.partial: NDArray[np.bool_] = np.concatenate([partial for _, _, partial in grids])
         """True for a cell of which only a part is to be counted."""
 
-    def cut(self, windows: Windows, margin_px: int) -> Tensor:
-        """The windows' pixels, as a channels-last batch."""
-        height, width = (n * CELL_PX + 2 * margin_px for n in (windows.rows, windows.columns))
-        corners = windows.corners * (1, CELL_PX, CELL_PX) + (0, *[MARGIN_PX - margin_px] * 2)
-        views = [self.pixels[i][y : y + height, x : x + width] for i, y, x in corners.tolist()]
+    def cut(self, corners: Indices, height: int, width: int, margin_px: int) -> Tensor:
+        """Windows and their margins, as a channels-last batch. A corner is a scene, y and x."""
+        height, width, shift = height + 2 * margin_px, width + 2 * margin_px, MARGIN_PX - margin_px
+        views = [
+            self.pixels[i][y + shift : y + shift + height, x + shift : x + shift + width]
+            for i, y, x in corners.tolist()
+        ]
         return torch.stack(views).permute(0, 3, 1, 2)
 
     def kept(self, cell: int, step_px: int) -> NDArray[np.bool_]:
         """Which squares of `step_px` in a cell are to be counted."""
-        record, index = self.cells[cell], self.places[cell, 0]
-        x, y = np.meshgrid(
-            record["x"] + np.arange(0, CELL_PX, step_px),
-            record["y"] + np.arange(0, CELL_PX, step_px),
+        x, y, width, height = (
+            int(self.cells[name][cell]) for name in ("x", "y", "width", "height")
         )
-        scene = self.scenes[index]
-        on_image = (x < scene.image_width) & (y < scene.image_height)
-        return np.asarray(on_image & self.counts_at(index, x, y))
+        index, kept = self.places[cell, 0], np.zeros((CELL_PX // step_px,) * 2, bool)
+        keep, extent = self.keeps[index], self.scenes[index].extent
+        on_image = kept[: -(-height // step_px), : -(-width // step_px)]
+        rows, columns = (
+            slice(at, at + n, step_px) for at, n in ((y - extent.y, height), (x - extent.x, width))
+        )
+        on_image[:] = True if keep is None else keep[rows, columns]
+        return kept
 
     def counts_at(
         self, index: int, x: NDArray[np.number], y: NDArray[np.number]
@@ -111,16 +111,19 @@ def _padded(scene: Scene, device: torch.device) -> Tensor:
     padded = torch.full((*shape, 3), GREY, dtype=torch.uint8, device=device)
     y, x = MARGIN_PX - (inside.y - extent.y), MARGIN_PX - (inside.x - extent.x)
     picture = padded[y : y + extent.height, x : x + extent.width]
-    picture.copy_(_tensor(scene.pixels).to(device))
+    picture.copy_(_uploaded(scene.pixels, device))
     if scene.valid is not None:
-        picture.masked_fill_(~_tensor(scene.valid).to(device)[..., None], GREY)
+        picture.masked_fill_(~_uploaded(scene.valid, device)[..., None], GREY)
     return padded
 
 
-def _tensor(array: NDArray[np.uint8] | NDArray[np.bool_]) -> Tensor:
-    """The array's own memory, unless torch cannot share it."""
+def _uploaded(array: NDArray[np.uint8] | NDArray[np.bool_], device: torch.device) -> Tensor:
+    """On a CPU, the array's own memory. A GPU copies from pinned memory while it computes."""
     shareable = array.flags.writeable and min(array.strides) >= 0
-    return torch.from_numpy(array if shareable else array.copy())
+    tensor = torch.from_numpy(array if shareable else array.copy())
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def _grid(

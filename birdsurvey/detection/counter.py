@@ -1,6 +1,7 @@
 """The counter: scout, DAM at three scales, fuzzy patch size, A-CCNN in crowds, peaks."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import log, tau
 
 import numpy as np
@@ -29,7 +30,8 @@ from birdsurvey.detection.scene import (
     Scene,
     edge_reach_px,
 )
-from birdsurvey.geometry import Indices, Records
+from birdsurvey.detection.spots import spots_over
+from birdsurvey.geometry import Floats, Indices, Records
 from birdsurvey.models import devices, fuzzy
 from birdsurvey.models.dam import MAP_PX
 from birdsurvey.models.file import ModelFile
@@ -78,18 +80,20 @@ class Counter:
         return self.count(scenes[:half]) + self.count(scenes[half:])
 
     def scouted(self, canvas: Canvas, far: bool = False) -> NDArray[np.float32]:
-        """For each cell, the scout's highest probability of a bird."""
+        """The scout's probability of a bird in each square: cells × rows × columns."""
         every = np.arange(len(canvas.cells))
         squares = scout_pass(self.networks.scout, far).at(canvas, every, self.engine)
-        return squares[:, 0, 1:-1, 1:-1].amax((1, 2)).cpu().numpy()
+        return squares[:, 0, 1:-1, 1:-1].cpu().numpy()
 
     def _count(self, scenes: Sequence[Scene]) -> list[Findings]:
         with self._clock.timing("scout"):
             canvas = Canvas(scenes, self.device)
-            near, far = self._worth_a_look(canvas, far=False), self._worth_a_look(canvas, far=True)
+            near, chances = self._worth_a_look(canvas, far=False)
+            far, _ = self._worth_a_look(canvas, far=True)
         canvas.cells["count_accnn" if self.method == "accnn" else "count_dam"] = 0
         peaks, owners = [np.empty(0, PEAK)], [near[:0]]
-        for cells, look, times in ((near, self._near_maps, 1), (far, self._far_maps, FAR)):
+        looks = (near, partial(self._near_maps, chances=chances), 1), (far, self._far_maps, FAR)
+        for cells, look, times in looks:
             if not len(cells):
                 continue
             cells, maps = look(canvas, cells)
@@ -107,21 +111,39 @@ class Counter:
             for index in range(len(scenes))
         ]
 
-    def _worth_a_look(self, canvas: Canvas, far: bool) -> Indices:
-        """The cells that may hold birds of the sizes that are seen at one scale."""
+    def _worth_a_look(self, canvas: Canvas, far: bool) -> tuple[Indices, Floats | None]:
+        """The cells that may hold birds of the sizes seen at one scale, and any chances in them."""
         cells = np.arange(len(canvas.cells))
         if self.method == "accnn":
-            return cells[:0] if far else cells
+            return cells[:0] if far else cells, None
         given, decisions = _given_px(canvas, cells), self.card.decisions
         wanted = ~(given < HUGE_PX / 1.5) if far else ~(given > HUGE_PX * 1.5)
-        if wanted.any() and (least := decisions.far_scout if far else decisions.scout):
-            wanted &= self.scouted(canvas, far) >= least
-        return cells[wanted]
+        if not (wanted.any() and (least := decisions.far_scout if far else decisions.scout)):
+            return cells[wanted], None
+        chances = self.scouted(canvas, far)
+        wanted &= chances.max((1, 2)) >= least
+        return cells[wanted], chances[wanted]
 
-    def _near_maps(self, canvas: Canvas, cells: Indices) -> tuple[Indices, Tensor]:
+    def _first_look(self, canvas: Canvas, cells: Indices, chances: Floats | None) -> Tensor:
+        """DAM's maps of some cells, each seen whole or only in spots."""
+        look, least = dam_pass(self.networks.dam), self.card.decisions.spot
+        if chances is None or not least or look.whole_quads:
+            return look.at(canvas, cells, self.engine)
+        spots, whole = spots_over(chances, min(least, self.card.decisions.scout))
+        spots[:, 0] = np.cumsum(~whole)[spots[:, 0]] - 1
+        parts = [look.at(canvas, cells[whole], self.engine)] if whole.any() else []
+        parts += [look.at_spots(canvas, cells[~whole], spots, self.engine)] if len(spots) else []
+        if len(parts) == 1:
+            return parts[0]
+        seen = [maps for part in parts for maps in part]
+        return torch.stack([seen[at] for at in np.argsort(~whole, kind="stable").argsort()])
+
+    def _near_maps(
+        self, canvas: Canvas, cells: Indices, chances: Floats | None
+    ) -> tuple[Indices, Tensor]:
         """The cells that may hold birds, and their maps. Fills in their columns."""
         with self._clock.timing("dam"):
-            maps = dam_pass(self.networks.dam).at(canvas, cells, self.engine)
+            maps = self._first_look(canvas, cells, chances)
             if self.method != "accnn":
                 self._look_again(canvas, cells, maps)
             size, mass = cell_maps.size_px(maps), cell_maps.sums(canvas, cells, maps[:, 0])
@@ -151,7 +173,7 @@ class Counter:
             ratio = blurred(theirs, reach_px) / blurred(maps[at, 0], reach_px)
             # It is here for birds that DAM merged, and so only ever adds.
             maps[at, 0] *= 1 + decisions.accnn_weight * (ratio.clamp(1, 3) - 1)
-        return cells[occupied], maps[torch.from_numpy(occupied).to(self.device)]
+        return cells[occupied], _rows(maps, occupied)
 
     def _look_again(self, canvas: Canvas, cells: Indices, maps: Tensor) -> None:
         """Blends a look at half scale into the maps, as far as each pixel's bird is big."""
@@ -182,7 +204,7 @@ class Counter:
         canvas.cells["patch_px"][cells[more]] = self.card.architecture.patches_px[-1]
         # A huge bird's mass is spread over up to four cells.
         occupied = mass >= EMPTY_MASS / 4
-        return cells[occupied], maps[torch.from_numpy(occupied).to(self.device)]
+        return cells[occupied], _rows(maps, occupied)
 
     def _accnn(self, canvas: Canvas, cells: Indices, levels: Indices) -> Tensor:
         """A-CCNN's density, each cell's from the CCNN for its patch size."""
@@ -219,6 +241,12 @@ class Counter:
             peaks[f"cell_{axis}"] = canvas.cells[axis][owner]
             peaks[axis] = peaks[f"cell_{axis}"] + offset
         return peaks[keep], owner[keep]
+
+
+def _rows(maps: Tensor, chosen: NDArray[np.bool_]) -> Tensor:
+    if chosen.all():
+        return maps
+    return maps.index_select(0, torch.from_numpy(np.flatnonzero(chosen)).to(maps.device))
 
 
 def _given_px(canvas: Canvas, cells: Indices) -> NDArray[np.float64]:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from birdsurvey.detection.scene import QUAD_PX
+from birdsurvey.geometry import Indices
 from birdsurvey.models.card import Card
 from birdsurvey.models.devices import make_repeatable
 from birdsurvey.models.networks import counting_type
@@ -25,10 +26,18 @@ class Engine:
         make_repeatable(self.device)
         self.dtype = counting_type(card, self.device)
         # A CPU is fastest while a batch fits its cache, and a GPU when it is kept full.
-        self.batch_px = tile_px**2 * 16 if self.device.type == "cuda" else tile_px**2 // 4
+        self.batch_px = tile_px**2 // 4 if self.device.type == "cpu" else tile_px**2 * 20
         self._backend = torch.get_device_module(self.device)
         self._own = threading.local()
         self._threads = ThreadPoolExecutor(threads, "batch") if threads > 1 else None
+
+    def batches(self, windows: Indices, window_px: float) -> Iterator[Indices]:
+        """Each new shape costs a plan, so every batch holds a power of four. None is padded."""
+        while len(windows):
+            fit = max(1, min(len(windows), int(self.batch_px / window_px)))
+            size = 4 ** ((fit.bit_length() - 1) // 2)
+            yield windows[:size]
+            windows = windows[size:]
 
     def map(self, run: Callable[[Batch], Tensor], batches: Iterable[Batch]) -> Iterator[Tensor]:
         """Cores that take a batch each do a fifth more than cores that share every layer."""

@@ -1,18 +1,19 @@
 """Running one network over chosen cells, in batches, and cutting its output back into cells."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from math import log
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from birdsurvey.detection.canvas import Canvas, Windows, cover
+from birdsurvey.detection.canvas import Canvas, cover
 from birdsurvey.detection.engine import Engine
 from birdsurvey.detection.peaks import DESCRIBED
 from birdsurvey.detection.scene import CELL_PX
+from birdsurvey.detection.spots import SPOT_PX
 from birdsurvey.geometry import Indices
 from birdsurvey.models.ccnn import Ccnn
 from birdsurvey.models.dam import MAP_PX, Dam, Maps
@@ -41,23 +42,45 @@ class NetworkPass:
         """The maps of one or more cells with their rims: cells × channels × side × side."""
         side, step = (CELL_PX + 2 * self.rim_px) // self.map_px, CELL_PX // self.map_px
         trim = (self.margin_px - self.rim_px) // self.map_px
+        found: dict[int, Tensor] = {}
+        for windows in cover(canvas.places[cells], self.whole_quads):
+            shape = windows.rows * CELL_PX, windows.columns * CELL_PX
+            seen = self._seen(canvas, windows.corners * (1, CELL_PX, CELL_PX), shape, engine)
+            for maps, members in zip(seen, windows.members.tolist(), strict=True):
+                squares = maps[:, trim:, trim:].unfold(1, side, step).unfold(2, side, step)
+                for place, member in enumerate(members):
+                    found[member] = squares[:, *divmod(place, windows.columns)]
+        return torch.stack([found[member] for member in range(len(cells))])
 
-        def most(windows: Windows) -> int:
-            window_px = windows.rows * windows.columns * CELL_PX**2 * max(self.scale, 0.25)
-            return max(1, int(engine.batch_px / window_px))
+    def at_spots(self, canvas: Canvas, cells: Indices, spots: Indices, engine: Engine) -> Tensor:
+        """The same maps, but empty beyond some spots. Each of the cells has one or more."""
+        corners = canvas.places[cells[spots[:, 0]]] * (1, CELL_PX, CELL_PX) + spots * (0, 1, 1)
+        seen = list(self._seen(canvas, corners, (SPOT_PX, SPOT_PX), engine))
+        side = (CELL_PX + 2 * self.rim_px) // self.map_px
+        found = seen[0].new_zeros(len(cells), len(seen[0]), side, side)
+        # Half of the margin is kept too, for a bird that juts out, except where another spot is.
+        for apron_px in (self.rim_px // 2, 0):
+            length, start = (
+                (px // self.map_px) for px in (SPOT_PX + 2 * apron_px, self.margin_px - apron_px)
+            )
+            places = (spots[:, 1:] + self.rim_px - apron_px) // self.map_px
+            for maps, cell, (y, x) in zip(seen, spots[:, 0].tolist(), places.tolist(), strict=True):
+                part = maps[:, start : start + length, start : start + length]
+                found[cell, :, y : y + length, x : x + length] = part
+        return found
 
-        def squares(batch: Windows) -> Tensor:
-            pixels = canvas.cut(batch, self.margin_px)
-            maps = self.maps(normalised(_filled(pixels, most(batch)), engine.dtype))
-            cut = maps[: len(pixels), :, trim:, trim:].unfold(2, side, step).unfold(3, side, step)
-            return cut.permute(0, 2, 3, 1, 4, 5).flatten(0, 2)
+    def _seen(
+        self, canvas: Canvas, corners: Indices, shape: tuple[int, int], engine: Engine
+    ) -> Iterator[Tensor]:
+        """The maps of each window of one shape."""
 
-        shapes = cover(canvas.places[cells], self.whole_quads)
-        batches = [batch for windows in shapes for batch in windows.batches(most(windows))]
-        found = torch.cat(list(engine.map(squares, batches)))
-        members = np.concatenate([batch.members.ravel() for batch in batches])
-        # Cells that were not asked for are -1, and sort first.
-        return found[torch.from_numpy(members.argsort()[-len(cells) :]).to(found.device)]
+        def run(batch: Indices) -> Tensor:
+            return self.maps(normalised(canvas.cut(batch, *shape, self.margin_px), engine.dtype))
+
+        window_px = (
+            (shape[0] + self.margin_px) * (shape[1] + self.margin_px) * max(self.scale, 0.25)
+        )
+        return chain.from_iterable(engine.map(run, engine.batches(corners, window_px)))
 
 
 def scout_pass(scout: Scout, far: bool = False) -> NetworkPass:
@@ -83,7 +106,7 @@ def dam_pass(dam: Dam, far: bool = False) -> NetworkPass:
         if seen.descriptor is not None:
             squares = descriptors.shape[2] // DESCRIBED, descriptors.shape[3] // DESCRIBED
             coarse = functional.adaptive_avg_pool2d(seen.descriptor, squares)
-            descriptors = functional.pixel_shuffle(coarse, DESCRIBED)
+            descriptors = functional.pixel_shuffle(coarse.contiguous(), DESCRIBED)
         return torch.cat([seen.density, seen.log_size, _mask(seen), descriptors], 1)
 
     rim_px = RIM_PX * times
@@ -113,11 +136,3 @@ def ccnn_pass(ccnn: Ccnn) -> NetworkPass:
         return torch.mul(fine, coarse.numel() / fine.numel())
 
     return NetworkPass(maps, MAP_PX, RIM_PX if ccnn.scale > 0.3 else 2 * RIM_PX, ccnn.scale)
-
-
-def _filled(pixels: Tensor, size: int) -> Tensor:
-    """On a GPU, the batch padded to a power of four: each new shape costs cuDNN a plan."""
-    if not pixels.is_cuda:
-        return pixels
-    target = min(size, 4 ** -(-(len(pixels) - 1).bit_length() // 2))
-    return pixels[torch.arange(target, device=pixels.device).clamp_(max=len(pixels) - 1)]

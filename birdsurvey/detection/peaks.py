@@ -33,12 +33,19 @@ def find_peaks(maps: Tensor) -> tuple[Records, Indices]:
     big = density * bigness(log_size)
     smooth = _smoothed(big, log_size, mask) + _smoothed(density - big, log_size, mask)
 
-    _, uphill = functional.max_pool2d(smooth[:, None], 3, 1, 1, return_indices=True)
-    uphill = uphill.view(count, -1)
-    for _ in range(5):  # Each round doubles the climb, to 32 map pixels.
-        uphill = uphill.gather(1, uphill)
+    # With the maps as channels, a CPU pools them all at once.
+    stacked = smooth[None].contiguous(memory_format=torch.channels_last)
+    uphill = functional.max_pool2d(stacked, 3, 1, 1, return_indices=True)[1][0]
     which, row, column = (smooth > HAZE).nonzero(as_tuple=True)
-    tops, peak = (uphill[which, row * side + column] + which * side**2).unique(return_inverse=True)
+    # A climb never leaves the pixels above the haze, so only they are followed.
+    places = (which * side + row) * side + column
+    rank = places.new_empty(count * side**2)
+    rank[places] = torch.arange(len(places), device=places.device)
+    climb = rank[uphill[which, row, column] + which * side**2]
+    for _ in range(5):  # Each round doubles the climb, to 32 map pixels.
+        climb = climb[climb]
+    is_top = torch.zeros_like(climb).index_fill_(0, climb, 1)
+    tops, peak = places[is_top.bool()], is_top.cumsum(0)[climb] - 1
 
     # Offsets from the top keep the second moments exact in float32.
     top_row, top_column = tops // side % side, tops % side
@@ -49,8 +56,8 @@ def find_peaks(maps: Tensor) -> tuple[Records, Indices]:
     weighted = values * density[which, row, column, None]
     sums = sums_by(weighted, peak, len(tops))
     score = sums.new_zeros(len(tops)).scatter_reduce_(0, peak, mask[which, row, column], "amax")
-    squares = functional.pixel_unshuffle(descriptors[:, None], DESCRIBED)
-    looks = squares[tops // side**2, :, top_row // DESCRIBED, top_column // DESCRIBED]
+    squares = descriptors.unfold(1, DESCRIBED, DESCRIBED).unfold(2, DESCRIBED, DESCRIBED)
+    looks = squares[tops // side**2, top_row // DESCRIBED, top_column // DESCRIBED].flatten(1)
     table = torch.column_stack([tops // side**2, top_column, top_row, score, sums, looks])
     return _described(table[sums[:, 0] >= LEAST_MASS].double().cpu().numpy())
 

@@ -119,8 +119,10 @@ class Decisions(Strict):
 
     scout: float = Field(0.0, ge=0, le=1)
     """A cell is empty where the scout's probability is below this. At 0, DAM sees every cell."""
+    spot: float = Field(0.0, ge=0, le=1)
+    """In the other cells, DAM looks only around the squares that reach this. At 0, at them all."""
     far_scout: float = Field(0.0, ge=0, le=1)
-    """The same at quarter scale, for huge birds."""
+    """The same as `scout` at quarter scale, for huge birds."""
     second_look: float = Field(0.5, ge=0, le=1)
     """The share of the look at half scale in the map of a big bird."""
     accnn_weight: float = Field(0.0, ge=0, le=1)

@@ -66,6 +66,16 @@ def _stain(rng: Generator, colour: Floats) -> Sprite:
     return Sprite.cut(np.broadcast_to(colour, (PAD_PX, PAD_PX, 3)), alpha)
 
 
+def _lump(rng: Generator, colour: Floats) -> Sprite:
+    """A stump, a log or a clod of ice: smooth and blunt, often burnt out, with no head or tail."""
+    sketch, turns = Sketch(26), np.cumsum(rng.normal(0, 0.9, rng.integers(2, 6)))
+    spine = np.cumsum(np.column_stack([np.cos(turns), np.sin(turns)]) * rng.uniform(0.3, 0.7), 0)
+    shade = np.full(3, 255.0) if (burnt_out := rng.random() < 0.6) else colour
+    for place in spine - spine.mean(0):
+        sketch.shape(oval(*place, *rng.uniform(0.3, 0.7, 2)), shade)
+    return sketch.lit(rng, 0 if burnt_out else rng.uniform(0, 0.4), 0 if burnt_out else 0.08)
+
+
 def _glint(rng: Generator, colour: Floats) -> Sprite:
     sketch, white = Sketch(16), np.full(3, 255.0)
     for _ in range(rng.integers(1, 4)):
@@ -92,6 +102,7 @@ KINDS: dict[Callable[[Generator, Floats], Sprite], tuple[float, float]] = {
     _twig: (14, 80),
     _tuft: (12, 70),
     _stain: (12, 80),
+    _lump: (17, 50),
     _glint: (2.5, 9),
     _box: (14, 90),
 }
@@ -99,11 +110,12 @@ KINDS: dict[Callable[[Generator, Floats], Sprite], tuple[float, float]] = {
 
 A smaller stone or ball would look just like a small bird, and teach that only flocks are birds.
 """
+_SHARES = (0.16, 0.08, 0.16, 0.06, 0.14, 0.22, 0.12, 0.06)
 
 
 def debris(rng: Generator, pieces: int = 5) -> tuple[list[Sprite], tuple[float, float]]:
     """Some things of one kind and colour, and the range of sizes that they come in."""
-    draw = [*KINDS][rng.choice(len(KINDS), p=(0.2, 0.1, 0.22, 0.08, 0.17, 0.16, 0.07))]
+    draw = [*KINDS][rng.choice(len(KINDS), p=_SHARES)]
     colour = np.array(COLOURS[rng.integers(len(COLOURS))]) + rng.normal(0, 8, 3)
     return [draw(rng, colour * rng.uniform(0.75, 1.15)) for _ in range(pieces)], KINDS[draw]
 

@@ -81,3 +81,17 @@ stages:
       {drawn: 0.52, portraits: 0.42, strays: 0.55, dark: 0.8, thinned: 0.42, thermal: 0.07, debris: 0.3,
        speckle: 0.1, colour: 0.9,
        weights: {black-tailed-gulls: 4.4, wetland: 1.2, waterfowl: 1.3, eiders: 0.7, penguins: 2.4}}
+  # Nearer to real imagery, in small crops, which show more birds and hard negatives for the cost.
+  - &real
+    steps: 4500
+    batch: 22
+    crop_px: 128
+    learning_rate: 4.0e-4
+    seed: 7
+    searched_megapixels: 90
+    losses: {lone: 1, survivors: 8, mask: 110}
+    mixture:
+      {on_birds: 0.45, drawn: 0.3, portraits: 0.42, pasted: 0.3, strays: 0.3, dark: 0.7, thinned: 0.4,
+       thermal: 0.06, debris: 0.3, speckle: 0.08, colour: 0.65, plain: 0.05,
+       weights: {black-tailed-gulls: 5, wetland: 1.8, waterfowl: 1.4, eiders: 0.9, penguins: 2.4,
+                 empty-ground: 1.8, gull-camera: 1.5}}

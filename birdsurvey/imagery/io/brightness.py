@@ -1,7 +1,6 @@
 """Which values become black and white. The pixels decide, not their type or their greatest value.
 
-Above 8 bits, gain and offset do not change the outcome, and neither do outliers in under 1% of the
-pixels. An 8-bit picture is stretched only if it is dim or flat.
+Gain and offset do not change the outcome, and neither do outliers in under 1% of the pixels.
 """
 
 import math
@@ -20,7 +19,10 @@ _SHARES = np.concatenate([_TAIL, np.linspace(0.1, 0.9, 9), 1 - _TAIL[::-1]])
 _GAP = 0.5
 """Values that lie beyond an empty stretch of this share of the range are outliers."""
 _USUAL_WHITES = (1, 255, 1023, 4095, 10_000, 16_383, 65_535)
-_MOST_GAIN_IN_8_BITS = 6
+_FILLED = 0.03
+"""A picture fills a range if it comes within this share of both ends."""
+_LEAST_LEVELS = 42
+"""Fewer of 8 bits' levels are not spread over the whole range: only their steps would show."""
 
 
 class Stretch(NamedTuple):
@@ -31,13 +33,22 @@ class Stretch(NamedTuple):
 
     def applied(self, values: NDArray[Any]) -> Pixels:
         if values.dtype == np.uint8:
-            table = self.applied(np.arange(256, dtype=np.float32))
-            return values if self == UNCHANGED else table[values]
+            return values if self == UNCHANGED else self._looked_up(values)
         scaled = values.astype(np.result_type(values, np.float32))
         scaled.clip(self.black, self.white, out=scaled)
         scaled -= self.black
         scaled *= 255 / (self.white - self.black)
         return np.asarray(np.rint(np.nan_to_num(scaled, copy=False), out=scaled), np.uint8)
+
+    def _looked_up(self, values: Pixels) -> Pixels:
+        import cv2
+
+        table = self.applied(np.arange(256, dtype=np.float32))
+        # In the order of memory, which may be band by band, nothing is copied first.
+        axes = np.argsort([-abs(stride) for stride in values.strides], kind="stable")
+        rows = np.ascontiguousarray(values.transpose(axes))
+        found = cv2.LUT(rows.reshape(len(rows), -1), table).reshape(rows.shape)
+        return np.asarray(found.transpose(axes.argsort()), np.uint8)
 
 
 UNCHANGED = Stretch()
@@ -84,38 +95,15 @@ class Levels:
         return low, high
 
     def stretch(self, eight_bit: bool) -> Stretch:
-        """It is rounded coarsely, so that a few more tiles seldom change a mosaic's."""
-        if eight_bit:
-            return _for_8_bits(self.quantiles[0], self.quantiles[-1])
         low, high = self.span
-        # A picture that fills one of the usual ranges is left as it was exposed.
-        for white in _USUAL_WHITES:
-            if -0.05 <= low / white <= 0.1 and 0.9 <= high / white <= 1.05:
+        for white in (255,) if eight_bit else _USUAL_WHITES:
+            if max(abs(low / white), abs(high / white - 1)) <= _FILLED:
                 return Stretch(0, white)
+        if eight_bit and (spare := _LEAST_LEVELS - (high - low)) > 0:
+            low = max(low - spare / 2, 0)
+            high = low + _LEAST_LEVELS
         if high == low:
             return Stretch(low - (abs(low) or 1), high + (abs(low) or 1))
-        return _around(low, high)
-
-
-def photo_stretch(rgb: Pixels) -> Stretch:
-    """The stretch of an 8-bit photo that is in memory."""
-    if rgb.shape[0] * rgb.shape[1] < 128**2:
-        return UNCHANGED
-    if Levels.of(rgb[::16, ::16], 1).stretch(eight_bit=True) == UNCHANGED:
-        return UNCHANGED
-    return Levels.of(rgb[::3, ::3], 1).stretch(eight_bit=True)
-
-
-def _for_8_bits(low: float, high: float) -> Stretch:
-    if high >= 170 and high - low >= 130:
-        return UNCHANGED
-    # With few levels to begin with, more gain would only show the steps between them.
-    spare = max(235 / _MOST_GAIN_IN_8_BITS - (high - low), 0) / 2
-    return _around(low - min(spare, low), high + 2 * spare - min(spare, low))
-
-
-def _around(low: float, high: float) -> Stretch:
-    step = 2.0 ** math.floor(math.log2((high - low) / 16))
-    margin = (high - low) / 32
-    black, white = math.floor((low - margin) / step), math.ceil((high + margin) / step)
-    return Stretch(black * step, white * step)
+        # The ends are rounded, so that a few more tiles seldom change a mosaic's.
+        step = 2.0 ** math.floor(math.log2((high - low) / 48))
+        return Stretch(math.floor(low / step) * step, math.ceil(high / step) * step)

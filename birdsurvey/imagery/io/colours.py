@@ -163,6 +163,14 @@ def _is_mask(dataset: Any, band: int) -> bool:
     return shown.size == 0 or bool(np.mean(shown >= 0.98 * shown.max()) > 0.5)
 
 
+def lattice(size: int, length: int, across: int, inner: bool = False) -> list[tuple[int, int]]:
+    """The starts and ends of up to `across` patches along one side of an image."""
+    places = (np.arange(across) + 0.5) / across if inner else np.linspace(0, 1, across)
+    starts = set((places * (size - 1)).astype(int) // length * length)
+    # The last span is as long as the others, so that no patch is a sliver.
+    return [(max(min(at, size - length), 0), min(at + length, size)) for at in sorted(starts)]
+
+
 def sample(
     dataset: Any,
     bands: list[int],
@@ -178,12 +186,6 @@ def sample(
 
     from birdsurvey.imagery.io.rasters import read_mask_band
 
-    def spans(size: int, length: int) -> list[tuple[int, int]]:
-        places = (np.arange(across) + 0.5) / across if inner else np.linspace(0, 1, across)
-        starts = set((places * (size - 1)).astype(int) // length * length)
-        # The last span is as long as the others, so that no patch is a sliver.
-        return [(max(min(at, size - length), 0), min(at + length, size)) for at in sorted(starts)]
-
     def read(*window: tuple[int, int]) -> NDArray[Any]:
         values: NDArray[Any] = dataset.read([band for band in bands if band], window=window)
         if 0 not in bands:
@@ -191,8 +193,10 @@ def sample(
         return np.vstack([values, [read_mask_band(dataset, window) > 0]])
 
     in_rows = dataset.block_shapes[0][1] >= dataset.width
-    rows = spans(dataset.height, 64 if in_rows and dataset.height > 4096 else side_px)
-    columns = spans(dataset.width, side_px)
+    rows = lattice(
+        dataset.height, 64 if in_rows and dataset.height > 4096 else side_px, across, inner
+    )
+    columns = lattice(dataset.width, side_px, across, inner)
     patches = []
     for row in rows[:1] if only_top else rows:
         if in_rows:

@@ -12,11 +12,12 @@ from birdsurvey.detection.scene import MARGIN_PX, Scene
 from birdsurvey.errors import ImageError
 from birdsurvey.geometry import Window
 from birdsurvey.imagery.image import Image
-from birdsurvey.imagery.io.brightness import UNCHANGED, Stretch, photo_stretch
+from birdsurvey.imagery.io.brightness import UNCHANGED, Stretch
 from birdsurvey.imagery.io.colours import BIRD_REACH_PX, Mask, Rgb, without_bird_holes
 from birdsurvey.imagery.io.files import damaged
 from birdsurvey.imagery.io.orientation import stored_window, upright
 from birdsurvey.imagery.io.photos import decode_photo
+from birdsurvey.imagery.io.sampling import photo_stretch
 from birdsurvey.imagery.io.specks import PATCH_REACH_PX, without_patches, without_specks
 from birdsurvey.imagery.io.squaring import read_squared
 from birdsurvey.imagery.masks import part, rasterize, trace

@@ -6,20 +6,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from birdsurvey.imagery.io.brightness import UNCHANGED, Levels
-from birdsurvey.imagery.io.colours import Colours, Mask, sample
-from birdsurvey.imagery.io.specks import FAR, has_patches, is_beyond, smoothed, speck_share
+from birdsurvey.geometry import Pixels
+from birdsurvey.imagery.io.brightness import UNCHANGED, Levels, Stretch
+from birdsurvey.imagery.io.colours import Colours, Mask, lattice, sample
+from birdsurvey.imagery.io.specks import FAR, Samples, has_patches, is_beyond, smoothed, speck_share
 
 _MANY_SPECKS = 2e-4
 _SOLID_PX = 16
 _LEAST_RIM = 0.012
 _LEAST_PIXELS = 128**2
+_ACROSS, _PATCH_PX = 8, 256
+"""The patches of a sample: how many each way, and their side."""
 
 Patches = list[NDArray[Any]]
 
 
 def measured(dataset: Any, colours: Colours, sequential: bool) -> Colours:
-    """The recipe with its stretch. Most 8-bit images show at a glance that they need none."""
+    """The recipe with its stretch. Many 8-bit images show at a glance that they need none."""
     if colours.palette:
         return colours
     if colours.mask == "internal":  # which is then sampled as if it were an alpha band
@@ -31,11 +34,21 @@ def measured(dataset: Any, colours: Colours, sequential: bool) -> Colours:
         found = _judged(dataset, colours, glance)
         if found.levels and found.stretch == UNCHANGED:
             return found
-    for across in (8 if dataset.width * dataset.height < 5e7 else 12, 24):
-        found = _judged(dataset, colours, sample(dataset, colours.to_read, across, 256))
+    for across in (_ACROSS if dataset.width * dataset.height < 5e7 else 12, 24):
+        found = _judged(dataset, colours, sample(dataset, colours.to_read, across, _PATCH_PX))
         if found.levels:
             break
     return found
+
+
+def photo_stretch(rgb: Pixels) -> Stretch:
+    """The stretch of an 8-bit photo that is in memory: the one that a raster of it would get."""
+    if rgb.shape[0] * rgb.shape[1] < _LEAST_PIXELS:
+        return UNCHANGED
+    rows, columns = (lattice(size, _PATCH_PX, _ACROSS) for size in rgb.shape[:2])
+    patches = [rgb[slice(*y), slice(*x)].transpose(2, 0, 1) for y in rows for x in columns]
+    levels = _levels([(at, np.ones(at.shape[1:], bool)) for at in patches], 1)
+    return levels.stretch(eight_bit=True) if levels else UNCHANGED
 
 
 def _judged(dataset: Any, colours: Colours, patches: Patches) -> Colours:
@@ -44,16 +57,9 @@ def _judged(dataset: Any, colours: Colours, patches: Patches) -> Colours:
     shown = [(at[:count], valid) for at in patches if (valid := _inner(colours, at)).any()]
     if not shown:
         return colours
-    raw = np.hstack([at[:, ::2, ::2][:, valid[::2, ::2]] for at, valid in shown])
-    values = np.hstack([smoothed(at)[:, ::2, ::2][:, valid[::2, ::2]] for at, valid in shown])
-    if not values.size:
-        return colours
-    # Smoothing dulls small birds too, so it stands only where it made a large difference.
-    low, high = Levels.of(values[:, :: values.size // 200_000 + 1], 1).span
-    with np.errstate(over="ignore"):
-        values = np.where(np.abs(raw.astype(np.float32) - values) < (high - low) / 4, raw, values)
     share = sum(valid.sum() for _, valid in shown) / sum(at[0].size for at in patches)
-    levels = Levels.of(values, float(share * dataset.width * dataset.height))
+    if (levels := _levels(shown, float(share * dataset.width * dataset.height))) is None:
+        return colours
     stretch = levels.stretch(colours.eight_bit)
     if colours.eight_bit and dataset.width * dataset.height < _LEAST_PIXELS:
         return replace(colours, levels=levels)
@@ -65,6 +71,22 @@ def _judged(dataset: Any, colours: Colours, patches: Patches) -> Colours:
     )
     colours = replace(colours, stretch=stretch, levels=levels, speckled=speckled, patched=patched)
     return replace(colours, patched=True) if _may_have_specks_like_its_rim(colours) else colours
+
+
+def _levels(shown: Samples, pixels: float) -> Levels | None:
+    def some(values: NDArray[Any], valid: Mask) -> NDArray[Any]:
+        flat = values[:, ::2, ::2].reshape(len(values), -1)
+        return flat if valid.all() else flat.compress(valid[::2, ::2].ravel(), 1)
+
+    raw = np.hstack([some(at, valid) for at, valid in shown])
+    values = np.hstack([some(smoothed(at), valid) for at, valid in shown])
+    if not values.size:
+        return None
+    # Smoothing dulls small birds too, so it stands only where it made a large difference.
+    low, high = Levels.of(values[:, :: values.size // 200_000 + 1], 1).span
+    with np.errstate(over="ignore"):
+        values = np.where(np.abs(raw.astype(np.float32) - values) < (high - low) / 4, raw, values)
+    return Levels.of(values, pixels)
 
 
 def _may_have_specks_like_its_rim(colours: Colours) -> bool:
