@@ -11,12 +11,14 @@ from birdsurvey.models.networks import Networks, rescaled
 from birdsurvey.models.scout import SCOUT_PX
 from birdsurvey.training import targets
 from birdsurvey.training.colour import recoloured
-from birdsurvey.training.crops import Batch
+from birdsurvey.training.crops import FEW_BIRDS, Batch
 from birdsurvey.training.pictures import UNLABELLED
 from birdsurvey.training.recipe import Losses, Recipe
 
 SIZES_PX = np.geomspace(2, 200, 400)
 LEVEL_STARTS_PX = SIZES_PX[1:][np.diff(fuzzy.patch_level(SIZES_PX)) > 0].tolist()
+FAINT = 1e-6
+"""A map pixel with less true density is off every bird."""
 
 
 class Objective(nn.Module):
@@ -48,6 +50,9 @@ class Objective(nn.Module):
             terms = dam_losses(maps, density, true_mask, known, weights, stress)
             size_error = _sum((maps.log_size - log_size).abs() * density * mask * known)
             terms["size"] = weights.size * size_error
+            if weights.false_birds and maps.mask_logit is not None:
+                sure = maps.density * maps.mask_logit.sigmoid() * (density < FAINT) * known
+                terms["false_birds"] = weights.false_birds * _sum(sure) * (birds < FEW_BIRDS)
             losses = {name: (term * weight).mean() for name, term in terms.items()}
         if "scout" in learning:
             losses["scout"] = scout_loss(self.networks.scout(x), mask, known)

@@ -29,8 +29,10 @@ class Losses(Strict):
     """A bird with no neighbours weighs this much more, so that it needs none to be found."""
     survivors: float = Field(1, ge=1)
     """The survivors of a thinned crop weigh what all its birds did, up to this many times more."""
+    false_birds: float = Field(0, ge=0)
+    """Sure mass off the birds, in crops with few. A real survey is mostly such ground."""
     lone_px: float = Field(22, gt=0)
-    """That goes for birds up to this size. Larger ones show their shape, and need no help."""
+    """Lone birds weigh more up to this size. Larger ones show their shape, and need no help."""
 
 
 class Mixture(Strict):

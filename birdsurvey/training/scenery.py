@@ -26,6 +26,8 @@ T = TypeVar("T")
 STOCK = 24
 """Kinds of bird, and of debris, that are in use at one time."""
 MOST_CUTOUTS = 2000
+STANDS_OUT = 1.1
+"""A lone bird is at least this many times as striking as anything of its size around it."""
 NO_SUN = Sun(0, 0, 1, 0)
 
 
@@ -140,13 +142,17 @@ class Scenery:
         )
         if not sprites or pose == "flying":
             return np.empty((0, 3))
-        place = np.array([[*(xy[0] - corner), size_px]])
+        place, bare = np.array([[*(xy[0] - corner), size_px]]), around.copy()
         if rng.random() < 0.3:
             _stain(rng, around, place)
         sprite = sprites[int(rng.integers(len(sprites)))]
         if dark:
             sprite = _darkened(rng, sprite.near(size_px), float(around.mean()))
         scatter(around, [sprite], place, rng.uniform(0, math.tau, 1), Sun.random(rng))
+        # Among shadows or stones that look the same, it would teach that they are birds too.
+        if _blobs(around - bare, size_px) < STANDS_OUT * _blobs(bare, size_px):
+            around[:] = bare
+            return np.empty((0, 3))
         return np.array([[*xy[0], size_px]])
 
     def _places(
@@ -213,6 +219,12 @@ class Scenery:
         turn, loader = divmod(step, self.loaders)
         kind = turn * self.recipe.batch // 150 + STOCK - int(rng.integers(STOCK))
         return make(hash((self.recipe.seed, self.rank, loader, kind)) % 2**63)
+
+
+def _blobs(rgb: Floats, size_px: float) -> float:
+    """The contrast of the most striking spot, light or dark, of about a bird's size."""
+    inner, outer = (cv2.GaussianBlur(rgb, (0, 0), share * size_px) for share in (0.18, 0.5))
+    return float(np.abs(inner - outer).mean(2).max())
 
 
 def _darkened(rng: Generator, sprite: Sprite, ground: float) -> Sprite:

@@ -88,10 +88,10 @@ stages:
     crop_px: 128
     learning_rate: 4.0e-4
     seed: 7
-    searched_megapixels: 90
-    losses: {lone: 1, survivors: 8, mask: 110}
+    searched_megapixels: 60
+    losses: {lone: 1, survivors: 7, mask: 110, false_birds: 4}
     mixture:
-      {on_birds: 0.45, drawn: 0.3, portraits: 0.42, pasted: 0.3, strays: 0.3, dark: 0.7, thinned: 0.4,
-       thermal: 0.06, debris: 0.3, speckle: 0.08, colour: 0.65, plain: 0.05,
+      {on_birds: 0.48, drawn: 0.28, portraits: 0.42, pasted: 0.3, strays: 0.4, dark: 0.7, thinned: 0.4,
+       thermal: 0.06, debris: 0.28, speckle: 0.08, colour: 0.7, plain: 0.05,
        weights: {black-tailed-gulls: 5, wetland: 1.8, waterfowl: 1.4, eiders: 0.9, penguins: 2.4,
-                 empty-ground: 1.8, gull-camera: 1.5}}
+                 empty-ground: 2.4, clutter: 2.5, gull-camera: 1.5}}
