@@ -19,11 +19,16 @@ COLONY_CELLS = 3
 
 
 def write_mosaic(
-    path: Path, data: Path, megapixels: float, share: float, sets: tuple[str, ...] = BIRDS
+    path: Path,
+    data: Path,
+    megapixels: float,
+    share: float,
+    sets: tuple[str, ...] = BIRDS,
+    ground: str = GROUND,
 ) -> tuple[float, float]:
     """Write a tiled deflate GeoTIFF. Returns its megapixels, and the share of cells with birds."""
     rng, side = np.random.default_rng(0), round(megapixels**0.5 * 1000 / CELL_PX)
-    grounds = [_grid(_read(file)) for file in sorted((data / GROUND).glob("*.jpg"))]
+    grounds = [_grid(_read(file)) for file in sorted((data / ground).glob("*.[jJ][pP][gG]"))]
     colonies = [_bird_cells(data / name) for name in sets]
     kind = np.full((side, side), -1)
     if share == 1:
@@ -39,8 +44,8 @@ def write_mosaic(
         if kind[row, column] >= 0:
             cells = colonies[kind[row, column]]
             return cells[rng.integers(len(cells))]
-        ground = grounds[row // len(grounds[0]) % len(grounds)]
-        return ground[row % len(ground)][column % len(ground[0])]
+        photo = grounds[row // len(grounds[0]) % len(grounds)]
+        return photo[row % len(photo)][column % len(photo[0])]
 
     # The few hundred different tiles are compressed once, so ten gigapixels take seconds.
     tifffile.imwrite(

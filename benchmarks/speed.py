@@ -1,14 +1,14 @@
-"""Times the whole `birdsurvey count` command and DeepForest on one mosaic, and prints the ratio.
+"""Times the whole `birdsurvey count` command beside its peers, and prints the ratios.
 
-    uv venv /tmp/peer && uv pip install --python /tmp/peer deepforest==2.1.0
-    uv run benchmarks/speed.py DATA --peer /tmp/peer/bin/python --megapixels 600 --share 0.1
+    uv run benchmarks/speed.py DATA --deepforest PYTHON --yolo PYTHON --megapixels 600 --share 0.1
 
-DATA is a folder with the `val` and `unseen` sets of docs/model-card.md.
+DATA is a folder with the sets of docs/model-card.md. docs/speed.md says how to install the peers.
 """
 
 import argparse
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -18,14 +18,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import rasterio
-from mosaic import BIRDS, write_mosaic
+from mosaic import BIRDS, GROUND, write_mosaic
 from rasterio.windows import Window
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--peer", help="a Python that has DeepForest 2.1.0")
+    parser.add_argument("--deepforest", "--peer", help="a Python that has DeepForest 2.1.0")
+    parser.add_argument("--yolo", help="a Python that has ultralytics and openvino")
+    parser.add_argument("--ground", default=GROUND, help="bird-free photos, such as flight")
     parser.add_argument("--megapixels", type=float, default=200)
     parser.add_argument("--share", type=float, default=0.1, help="of cells that hold birds")
     parser.add_argument("--sets", nargs="+", default=BIRDS, help="where the birds come from")
@@ -33,7 +35,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         mosaic = Path(folder, "mosaic.tif")
         megapixels, share = write_mosaic(
-            mosaic, options.data, options.megapixels, options.share, options.sets
+            mosaic, options.data, options.megapixels, options.share, options.sets, options.ground
         )
         print(f"{megapixels:,.0f} MP, none masked, with birds in {share:.1%} of the cells")
         start = time.perf_counter()
@@ -42,13 +44,15 @@ def main() -> None:
         rate = megapixels / (seconds := time.perf_counter() - start)
         print(f"birdsurvey: {seconds:.1f} s, {rate:,.2f} MP/s, {record['total']:,} birds")
         print(" ", record["timings"], record["work"], flush=True)
+        peak_gb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
+        print(f"The largest process that it waited for held {peak_gb:.1f} GB")
         decoding = decoding_rate(mosaic)
         print(f"Decoding alone: {decoding:,.0f} MP/s; birdsurvey has {rate / decoding:.0%} of that")
-        if options.peer:
-            peer = float(
-                _output(options.peer, Path(__file__).with_name("peer.py"), mosaic).split()[-1]
-            )
-            print(f"DeepForest: {peer:.3f} MP/s; birdsurvey is {rate / peer:.1f} times as fast")
+        for name in ("yolo", "deepforest"):
+            if python := getattr(options, name):
+                script = Path(__file__).with_name(f"{name}_peer.py")
+                peer = float(_output(python, script, mosaic).split()[-1])
+                print(f"{name}: {peer:.3f} MP/s; birdsurvey is {rate / peer:.2f} times as fast")
 
 
 def decoding_rate(mosaic: Path) -> float:

@@ -156,10 +156,12 @@ class Counter:
         if self.method == "accnn":
             canvas.cells["patch_px"][cells] = patch_px
             maps[:, 0] = self._accnn(canvas, cells, levels)
-            maps[:, 1] = torch.from_numpy(np.log(size)).to(maps).view(-1, 1, 1)
+            maps[:, 1] = torch.from_numpy(np.log(size)).float().to(maps).view(-1, 1, 1)
             # A-CCNN has no mask. How near a map comes to the height of one bird stands in for it.
             sigma_px = np.array([self.networks.ccnn(level).sigma_px for level in range(3)])[levels]
-            height = torch.from_numpy(MAP_PX**2 / (tau * sigma_px**2)).to(maps).view(-1, 1, 1)
+            height = (
+                torch.from_numpy(MAP_PX**2 / (tau * sigma_px**2)).float().to(maps).view(-1, 1, 1)
+            )
             maps[:, 2] = (maps[:, 0] / height).clamp(max=1)
             return cells, maps
         canvas.cells["count_dam"][cells] = mass
@@ -169,7 +171,7 @@ class Counter:
         if self.method == "both" and decisions.accnn_weight and crowded.any():
             at = np.flatnonzero(crowded)
             theirs = self._accnn(canvas, cells[at], levels[at])
-            reach_px = torch.from_numpy(np.maximum(size[at], CROWD_BLUR_PX)).to(theirs)
+            reach_px = torch.from_numpy(np.maximum(size[at], CROWD_BLUR_PX)).float().to(theirs)
             ratio = blurred(theirs, reach_px) / blurred(maps[at, 0], reach_px)
             # It is here for birds that DAM merged, and so only ever adds.
             maps[at, 0] *= 1 + decisions.accnn_weight * (ratio.clamp(1, 3) - 1)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 import torch
@@ -26,8 +26,8 @@ class Engine:
         make_repeatable(self.device)
         self.dtype = counting_type(card, self.device)
         # A CPU is fastest while a batch fits its cache, and a GPU when it is kept full.
-        self.batch_px = tile_px**2 // 4 if self.device.type == "cpu" else tile_px**2 * 20
-        self._backend = torch.get_device_module(self.device)
+        self.batch_px = round(tile_px**2 * {"cpu": 0.3, "mps": 5, "cuda": 20}[self.device.type])
+        self._one_at_a_time = threading.Lock()
         self._own = threading.local()
         self._threads = ThreadPoolExecutor(threads, "batch") if threads > 1 else None
 
@@ -48,10 +48,15 @@ class Engine:
     @contextmanager
     def working(self) -> Iterator[None]:
         """Each thread has its own stream, so that one copies or waits while another computes."""
-        if not hasattr(self._own, "stream"):
-            self._backend.synchronize()  # The weights arrived on the default stream.
-            self._own.stream = self._backend.Stream()
-        with torch.inference_mode(), self._backend.stream(self._own.stream):
+        with ExitStack() as stack:
+            stack.enter_context(torch.inference_mode())
+            if self.device.type == "mps":  # It has one stream, which two threads corrupt.
+                stack.enter_context(self._one_at_a_time)
+            elif self.device.type == "cuda":
+                if not hasattr(self._own, "stream"):
+                    torch.cuda.synchronize()  # The weights arrived on the default stream.
+                    self._own.stream = torch.cuda.Stream()
+                stack.enter_context(torch.cuda.stream(self._own.stream))
             yield
 
     def shrink(self) -> bool:

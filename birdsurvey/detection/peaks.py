@@ -59,7 +59,7 @@ def find_peaks(maps: Tensor) -> tuple[Records, Indices]:
     squares = descriptors.unfold(1, DESCRIBED, DESCRIBED).unfold(2, DESCRIBED, DESCRIBED)
     looks = squares[tops // side**2, top_row // DESCRIBED, top_column // DESCRIBED].flatten(1)
     table = torch.column_stack([tops // side**2, top_column, top_row, score, sums, looks])
-    return _described(table[sums[:, 0] >= LEAST_MASS].double().cpu().numpy())
+    return _described(table[sums[:, 0] >= LEAST_MASS].cpu().double().numpy())
 
 
 def bigness(log_size: Tensor) -> Tensor:

@@ -68,7 +68,7 @@ def counting_type(card: Card, device: torch.device) -> torch.dtype:
 
 def half_precision(device: torch.device) -> torch.dtype | None:
     """The 16-bit type that the hardware really has. An emulated one is slower than float32."""
-    if device.type == "cuda":
+    if device.type != "cpu":
         return torch.float16
     return torch.bfloat16 if devices.cpu_has_bfloat16() else None
 

@@ -19,7 +19,7 @@ from birdsurvey.survey.worker import Network, Receipt, Worker
 Progress = Callable[[int, int], None]
 """Called with the pixels that are done, and their total."""
 
-FEW_PIXELS = 200e6
+FEW_PIXELS = 1e9
 """Up to here, starting Ray would add much to the time of the count."""
 
 log = logging.getLogger(__name__)

@@ -137,7 +137,9 @@ class Job:
             model = models.learnt_from(self._folder.path, model)
         self._model = models.described(model)
         tile_px = whole_quads(settings.tile_size)
-        self.network = Network(model, settings.method, tile_px, settings.device == "cuda")
+        self.network = Network(
+            model, settings.method, tile_px, settings.device == "cuda", settings.device == "cpu"
+        )
         counting = settings.model_dump(include=set(Counting.model_fields) - {"tile_size"})
         # Options that birdsurvey 0.1 lacked leave the fingerprints of its results as they were.
         counting = {k: v for k, v in counting.items() if v is not None or k not in _NEWER_OPTIONS}

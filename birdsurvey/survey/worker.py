@@ -47,16 +47,21 @@ class Network:
     method: Method
     tile_px: int
     needs_gpu: bool
+    cpu_only: bool = False
 
     def load(self, gpu: bool, threads: int) -> tuple[Counts, str]:
         """A counter, and the name of the device that it runs on."""
         with uncollected():
             import torch
 
+            from birdsurvey.detection.apple import on_apple_gpu
             from birdsurvey.detection.counter import Counter
             from birdsurvey.models import devices
 
         torch.set_num_threads(1)  # The worker's own threads fill the cores.
+        may_choose = not (self.cpu_only or self.needs_gpu)
+        if may_choose and (counter := on_apple_gpu(self.model, self.method, self.tile_px)):
+            return counter, "Apple GPU"
         if (gpu or self.needs_gpu) and (trouble := devices.gpu_trouble()):
             if self.needs_gpu:
                 raise ClusterError(f"--device cuda: {trouble}, or leave --device out.")

@@ -1,12 +1,11 @@
 """Fitting a model's decisions to labels that were held back from its training."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, product
 from typing import Any
 
 import numpy as np
-import torch
 from scipy import optimize, special
 from scipy.spatial import KDTree
 
@@ -14,14 +13,14 @@ from birdsurvey.decision.birds import tallies, whole_peaks
 from birdsurvey.decision.exemplars import exemplars
 from birdsurvey.decision.ground import cell_keys
 from birdsurvey.decision.judge import evidence
-from birdsurvey.detection.canvas import Canvas
-from birdsurvey.detection.counter import HUGE_PX, Counter
-from birdsurvey.detection.scene import CELL_PX, Findings
+from birdsurvey.detection.counter import Counter
+from birdsurvey.detection.scene import CELL_PX, Findings, Scene
 from birdsurvey.evaluation.measures import matched, reach_px, xy_of
 from birdsurvey.geometry import Floats, Records
 from birdsurvey.models.card import Card, Judge
 from birdsurvey.models.file import ModelFile
 from birdsurvey.training.scoring import Found, Sets, look_over, scores, shortfall
+from birdsurvey.training.scout_fitting import fit_scouts
 from birdsurvey.training.trials import Trial, whole
 
 LEAST_BIRDS = 500
@@ -29,11 +28,7 @@ LEAST_BIRDS = 500
 THRESHOLDS = (0.1, 0.7)
 HAZES = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4)
 CROWDED, ACCNN_WEIGHTS = (0.05, 0.12), (0, 0.3, 0.6)
-STRICTEST_SCOUT = 0.75
-"""A new site's birds are less clear than held-back ones, so no fit may go beyond this."""
 FLOCK = 20
-SCOUT_LOSS = {False: 0.005, True: 0.02}
-"""The share of the birds that DAM finds which the scout may cost: near, and from afar."""
 
 
 @dataclass(frozen=True)
@@ -61,14 +56,14 @@ def fitted(
     """The model with the decisions that do best on the held-back sets, and on any more trials."""
     if sum(len(picture.birds) for pictures in held.values() for picture in pictures) < LEAST_BIRDS:
         return model
-    model = _with(model, scout=0, far_scout=0, accnn_weight=0, faintest=0, crowding=1)
+    model = _with(model, scout=0, spot=0, far_scout=0, accnn_weight=0, faintest=0, crowding=1)
     counter, found = Counter(model, device=device), look_over(held, model, device)
     counted = [Counted(*each) for each in zip(whole(held), found.values(), strict=True)]
     counted += [Counted(trial, counter.count(trial.scenes)) for trial in trials]
     if model.card.architecture.strong:
         model = _with(model, judge=fit_judge(counted, model.card))
         model = _with(model, least=fit_threshold(counted, model.card, missed_bird))
-    scouts = _fit_scouts(counter, counted, model.card)
+    scouts = fit_scouts(counter, _found_birds(counted, model.card))
     return _with(
         _fit_crowds(_fit_accnn(model, held, device), held, found, device, accnn_weights), **scouts
     )
@@ -135,34 +130,13 @@ def _real(peaks: Records, true: Floats) -> Floats:
     return real
 
 
-def _fit_scouts(counter: Counter, counted: Sequence[Counted], card: Card) -> dict[str, float]:
-    """The highest thresholds that lose no more than SCOUT_LOSS."""
-    rows = [np.empty((0, 3))]
+def _found_birds(counted: Sequence[Counted], card: Card) -> Iterator[tuple[Scene, Records, float]]:
     for each in counted:
         results, trial = tallies(each.findings, card), each.trial
         for result, scene, true, weight in zip(
             results, trial.scenes, trial.birds, each.weights(), strict=True
         ):
-            if len(birds := result.birds[matched(true, xy_of(result.birds))]):
-                canvas, far = Canvas([scene], counter.device), birds["size_px"] >= HUGE_PX
-                _, cell = KDTree(xy_of(canvas.cells) + CELL_PX / 2).query(xy_of(birds))
-                with torch.inference_mode():
-                    chance = np.where(
-                        far, *(counter.scouted(canvas, f)[cell] for f in (True, False))
-                    )
-                rows.append(np.column_stack([far, chance, np.full(len(far), weight / trial.share)]))
-    table = np.vstack(rows)
-    thresholds: dict[str, float] = {}
-    for name, from_afar in (("scout", False), ("far_scout", True)):
-        _, chances, weights = table[table[:, 0] == from_afar].T
-        # Where no bird is huge, the look from afar is as strict as the near one.
-        least = thresholds.get("scout", 0.0)
-        if len(chances):
-            least = np.quantile(
-                chances, SCOUT_LOSS[from_afar], weights=weights, method="inverted_cdf"
-            )
-        thresholds[name] = round(min(float(least), STRICTEST_SCOUT), 3)
-    return thresholds
+            yield scene, result.birds[matched(true, xy_of(result.birds))], weight / trial.share
 
 
 def _fit_crowds(

@@ -5,15 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 from scipy.spatial import KDTree
 
 from birdsurvey.decision.birds import tallies
+from birdsurvey.detection.canvas import Canvas
 from birdsurvey.detection.counter import Counter
 from birdsurvey.detection.scene import Findings, Method
 from birdsurvey.evaluation.measures import ImageScore, measures, sized, xy_of
-from birdsurvey.geometry import Records
+from birdsurvey.geometry import Floats, Records
 from birdsurvey.models.card import Card
 from birdsurvey.models.file import ModelFile
+from birdsurvey.models.scout import SCOUT_PX
 from birdsurvey.training.pictures import Picture
 from birdsurvey.training.recipe import Recipe
 
@@ -71,6 +74,9 @@ def studied(
     unsized = any(np.isnan(picture.birds[:, 2]).any() for picture in pictures)
     if not (recipe.lures or unsized):
         return list(pictures)
+    if recipe.networks == ("scout",) and not unsized:
+        counter = Counter(model, device=device)
+        return [replace(each, hard_negatives=_needless_looks(counter, each)) for each in pictures]
     counter = Counter(model, "dam" if "dam" in recipe.networks else "accnn", device)
     budget = recipe.searched_megapixels * 1e6
     peaks: dict[int, Records] = {}
@@ -85,9 +91,23 @@ def studied(
     for index, found in peaks.items() if recipe.lures else ():
         # The stronger a false bird, the more often it is listed, and so shown.
         repeats = (6 * np.minimum(found["mass"], 1) * found["score"]).astype(int)
-        xy, true = xy_of(found.repeat(repeats)), birds[index]
-        if len(true):
-            distance, nearest = KDTree(true[:, :2]).query(xy)
-            xy = xy[distance > 1.5 * true[nearest, 2]]
+        xy = _off_birds(xy_of(found.repeat(repeats)), birds[index])
         result[index] = replace(result[index], hard_negatives=xy)
     return result
+
+
+def _needless_looks(counter: Counter, picture: Picture) -> Floats:
+    """The middles of the bird-free squares that the scout suspects."""
+    with torch.inference_mode():
+        chances = counter.scouted(canvas := Canvas([picture.scene], counter.device))
+    repeats = (5 * chances).astype(int)
+    cell, row, column = np.argwhere(repeats).repeat(repeats[repeats > 0], 0).T
+    xy = xy_of(canvas.cells[cell]) + (np.column_stack([column, row]) + 0.5) * SCOUT_PX
+    return _off_birds(xy, picture.birds, SCOUT_PX)
+
+
+def _off_birds(xy: Floats, birds: Floats, margin_px: float = 0) -> Floats:
+    if not len(birds):
+        return xy
+    distance, nearest = KDTree(birds[:, :2]).query(xy)
+    return np.asarray(xy[distance > 1.5 * birds[nearest, 2] + margin_px])

@@ -67,6 +67,17 @@ def varied(sets: Sets, draws: int) -> Iterator[Trial]:
                     yield Trial([scene], [birds[kept]], len(kept) / len(birds))
 
 
+def bare(sets: Sets, draws: int, say: float) -> Iterator[Trial]:
+    """Bird-free ground from other heights and in other light, which most of a real survey is."""
+    rng = np.random.default_rng(0)
+    for pictures in sets.values():
+        empty = [each for each in pictures if not len(each.birds)]
+        for zoom in (0.4, 0.65, 1) * draws * (len(empty) == len(pictures)):
+            chosen = [empty[index] for index in rng.permutation(len(empty))[:8]]
+            scenes = [_scene(_piece(rng, each, zoom)[0]) for each in chosen]
+            yield Trial(scenes, [np.empty((0, 3))] * len(scenes), say=say)
+
+
 def made_up(sets: Sets, portraits: Sequence[bytes], count: int) -> Iterator[Trial]:
     """Large training crops of held-back ground, with drawn and pasted birds of every size."""
     mixture = Mixture(drawn=0.6, bird_px=(6, 280), strays=0, thinned=0, debris=0.15, speckle=0.03)
@@ -79,9 +90,12 @@ def made_up(sets: Sets, portraits: Sequence[bytes], count: int) -> Iterator[Tria
 
 
 def _piece(rng: Generator, picture: Picture, zoom: float) -> tuple[np.ndarray, Floats]:
-    """The four bands around one of a picture's birds, and the birds there."""
+    """The four bands around one of a picture's birds, or anywhere if it has none, and the birds."""
     side = round(SIDE_PX / zoom)
-    corner = (rng.choice(picture.birds)[:2] - side / 2).clip(0).astype(int)
+    if len(picture.birds):
+        corner = (rng.choice(picture.birds)[:2] - side / 2).clip(0).astype(int)
+    else:
+        corner = rng.integers(np.maximum(np.array(picture.pixels.shape[1::-1]) - side, 0) + 1)
     pixels = picture.pixels[corner[1] :, corner[0] :][:side, :side]
     xy = picture.birds[:, :2] - corner
     birds = np.column_stack([xy, picture.birds[:, 2]])[((xy >= 0) & (xy < side)).all(1)] * zoom
