@@ -211,6 +211,9 @@ def _degraded(rng: Generator, rgb: Pixels, birds: Floats, strength: float) -> Pi
             1.0,
         )
         out = cv2.filter2D(out, -1, smear / smear.sum())
+    elif lens < 0.48 * strength:  # Pixels that are long on the ground, and were made square.
+        half = [len(rgb) // n for n in rng.permutation(2) + 1]
+        out = cv2.resize(cv2.resize(out, half, interpolation=cv2.INTER_AREA), rgb.shape[1::-1])
     elif lens > 1 - 0.15 * strength:
         gain = rng.uniform(0.3, 1.3)
         out = cv2.addWeighted(out, 1 + gain, cv2.GaussianBlur(out, (5, 5), 0), -gain, 0)

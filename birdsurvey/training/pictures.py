@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import shapely
 
@@ -55,6 +56,14 @@ def make_pictures(images: Sequence[Labelled], scratch: Path, threads: int) -> li
         return [
             picture for each in pool.map(partial(_pictures, scratch), images) for picture in each
         ]
+
+
+def zoomed_ground(picture: Picture, zoom: float) -> Picture:
+    """A bird-free picture from another height, in a new scratch file."""
+    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+    pixels = np.asarray(cv2.resize(picture.pixels, None, fx=zoom, fy=zoom, interpolation=method))
+    file = _saved(picture.file.parent, pixels)
+    return Picture(picture.name, file, picture.birds, round(picture.labelled_px * zoom**2))
 
 
 @lru_cache(maxsize=512)  # Each holds a file open, and 1,024 is a common limit.

@@ -101,6 +101,8 @@ class Recipe(Strict):
     """Count the data with the starting model, and dwell on its false birds: the hard negatives."""
     searched_megapixels: float = Field(30, gt=0)
     """How much of each set is counted for that."""
+    ground_zooms: tuple[PositiveFloat, ...] = ()
+    """A set with no birds is also searched and shown at these zooms, where it fools anew."""
     checkpoint_steps: int = Field(500, gt=0)
     seed: int = Field(0, ge=0)
 

@@ -17,7 +17,7 @@ from birdsurvey.geometry import Floats, Records
 from birdsurvey.models.card import Card
 from birdsurvey.models.file import ModelFile
 from birdsurvey.models.scout import SCOUT_PX
-from birdsurvey.training.pictures import Picture
+from birdsurvey.training.pictures import Picture, zoomed_ground
 from birdsurvey.training.recipe import Recipe
 
 Sets = Mapping[str, Sequence[Picture]]
@@ -71,6 +71,9 @@ def studied(
     pictures: Sequence[Picture], model: ModelFile, device: str, recipe: Recipe
 ) -> list[Picture]:
     """A set's pictures, with a size for every bird and, if asked, their hard negatives."""
+    if not any(len(picture.birds) for picture in pictures):
+        zoomed = (zoomed_ground(each, zoom) for zoom in recipe.ground_zooms for each in pictures)
+        pictures = [*pictures, *zoomed]
     unsized = any(np.isnan(picture.birds[:, 2]).any() for picture in pictures)
     if not (recipe.lures or unsized):
         return list(pictures)

@@ -82,8 +82,7 @@ stages:
        speckle: 0.1, colour: 0.9,
        weights: {black-tailed-gulls: 4.4, wetland: 1.2, waterfowl: 1.3, eiders: 0.7, penguins: 2.4}}
   # Nearer to real imagery, in small crops, which show more birds and hard negatives for the cost.
-  - &real
-    steps: 4500
+  - steps: 4500
     batch: 22
     crop_px: 128
     learning_rate: 4.0e-4
@@ -95,3 +94,33 @@ stages:
        thermal: 0.06, debris: 0.28, speckle: 0.08, colour: 0.7, plain: 0.05,
        weights: {black-tailed-gulls: 5, wetland: 1.8, waterfowl: 1.4, eiders: 0.9, penguins: 2.4,
                  empty-ground: 2.4, clutter: 2.5, gull-camera: 1.5}}
+  - steps: 6000
+    learning_rate: 3.0e-4
+    seed: 8
+    searched_megapixels: 110
+    ground_zooms: [0.45, 0.68]
+    losses: {lone: 1, survivors: 7, mask: 150, false_birds: 3, crowd_power: 0.5}
+    mixture:
+      {on_birds: 0.5, drawn: 0.42, portraits: 0.45, pasted: 0.25, strays: 0.42, dark: 0.8, thinned: 0.38,
+       thermal: 0.06, debris: 0.28, speckle: 0.07, colour: 0.7, plain: 0.04,
+       weights: {black-tailed-gulls: 4.2, wetland: 1.4, waterfowl: 1.4, eiders: 0.8, penguins: 3,
+                 empty-ground: 2.4, clutter: 3, gull-camera: 1.4}}
+  # The scout is cheap to train alone, and needs far more bird-free ground than DAM.
+  - networks: [scout]
+    steps: 7000
+    batch: 14
+    learning_rate: 1.5e-3
+    freeze_norms: false
+    seed: 9
+    ground_zooms: [0.45, 0.68]
+    mixture:
+      {on_birds: 0.4, drawn: 0.13, portraits: 0.4, strays: 0.25, dark: 0.7, thinned: 0.35, thermal: 0.04,
+       debris: 0.06, speckle: 0.03, colour: 0.6, plain: 0.03, halved: 0.15,
+       weights: {black-tailed-gulls: 3, wetland: 1.6, waterfowl: 1.6, eiders: 0.7, penguins: 2,
+                 empty-ground: 3.5, clutter: 3, gull-camera: 1.4}}
+  - <<: *ccnns
+    steps: 2300
+    learning_rate: 6.0e-4
+    seed: 10
+    lures: true
+    searched_megapixels: 10
