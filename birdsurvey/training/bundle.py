@@ -4,16 +4,18 @@ import hashlib
 import logging
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import torch
 import yaml
 
 from birdsurvey.errors import UsageError
-from birdsurvey.labels import LabelSet, read_sets
+from birdsurvey.imagery import describe, find_images
+from birdsurvey.labels import Labelled, LabelSet, read_sets
 from birdsurvey.models.card import Decisions
 from birdsurvey.models.file import ModelFile
 from birdsurvey.models.networks import Networks
@@ -28,12 +30,14 @@ from birdsurvey.training.ranges import with_ranges
 from birdsurvey.training.recipe import Recipe, overlaid
 from birdsurvey.training.scoring import Sets
 
-SOURCES = ("train/*/*.jpg", "train/*/labels.csv", "cutouts/*.webp")
+SOURCES = ("train/*/*.jpg", "train/*/labels.csv", "flight/*.JPG", "cutouts/*.webp")
 """All that the model learns from. The val and unseen imagery is never opened."""
 HELD_PORTRAITS = 8
 """One portrait in this many is held back."""
 DRAWS, MADE_UP = 6, 200
 """Trials: the pieces of each held-back set at each zoom, and the made-up pictures."""
+BARE_SAY = 40
+"""Bird-free ground has a full say in a fit, up to this many false birds in a trial."""
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +82,13 @@ def bundle(data: Path, recipe_file: Path, work: Path, threads: int) -> ModelFile
             key = hashlib.sha256((model.sha256 + recipe.model_dump_json()).encode()).hexdigest()
             if not (file := work / f"{number}-{key[:12]}.safetensors").exists():
                 log.info("Stage %d of %d", number, len(stages))
-                file.write_bytes(_trained(model, recipe, taught, device, threads, file).data)
+                late = [
+                    name for name, first in plan.get("first_stage", {}).items() if number < first
+                ]
+                share = replace(
+                    taught, sets={k: v for k, v in taught.sets.items() if k not in late}
+                )
+                file.write_bytes(_trained(model, recipe, share, device, threads, file).data)
             model = ModelFile.load(file)
         log.info("Fitting the decisions")
         model = with_descriptor(
@@ -86,7 +96,9 @@ def bundle(data: Path, recipe_file: Path, work: Path, threads: int) -> ModelFile
         )
         model = with_ranges(model.changed(ranges={}), taught.sets, stages[0], device)
         more = chain(
-            trials.varied(held.sets, DRAWS), trials.made_up(held.sets, held.portraits, MADE_UP)
+            trials.varied(held.sets, DRAWS),
+            trials.bare(held.sets, DRAWS // 3, BARE_SAY),
+            trials.made_up(held.sets, held.portraits, MADE_UP),
         )
         model = fitted(
             model, held.sets, device.type, more, plan["missed_bird"], plan["accnn_weights"]
@@ -106,6 +118,9 @@ def _start(start: dict[str, str], checkout: Path) -> ModelFile:
 
 def _shares(data: Path, recipe: Recipe, scratch: Path, threads: int) -> tuple[Share, Share]:
     sets = [every_class(folder) for folder in sorted(data.glob("train/*/"))]
+    if (park := data / "flight").exists():
+        photos = [describe(file, None) for file in find_images([park]).files]
+        sets.append(LabelSet(park.name, [Labelled(each, np.empty((0, 3))) for each in photos]))
     taught, held = (
         {each.name: make_pictures(each.images, scratch, threads) for each in part}
         for part in hold_back(sets, recipe)

@@ -58,6 +58,8 @@ class Mixture(Strict):
     """The share of crops with few birds that get small birds of mixed kinds, each on its own."""
     dark: float = Field(0, ge=0, le=1)
     """The share of those that are dark and dull, as penguins, auks and shags are from above."""
+    dark_flocks: float = Field(0, ge=0, le=1)
+    """The share of flocks of small drawn birds, on pale ground, that are dark and dull too."""
     thinned: float = Field(0.4, ge=0, le=1)
     """The share of crops with several real birds in which most are painted out."""
     thermal: float = Field(0.08, ge=0, le=1)

@@ -111,7 +111,9 @@ class Scenery:
         sprites, pose = self._visible_birds(rng, step, ground, size_px, photographed)
         if not sprites:
             return np.empty((0, 3))
-        if rng.random() < 0.25:
+        if not photographed and size_px < 26 and self._suits_dark_birds(rng, ground, size_px):
+            sprites = [_darkened(rng, each.near(size_px), float(ground.mean())) for each in sprites]
+        elif rng.random() < 0.25:
             others = self._visible_birds(rng, step, ground, size_px, photographed)[0]
             sprites = [*sprites, *others[:2]]
         places = self._places(rng, size_px, free, birds)
@@ -123,6 +125,11 @@ class Scenery:
             _stain(rng, ground, places)
         scatter(ground, sprites, places, headings, Sun.random(rng, pose == "flying"))
         return places
+
+    def _suits_dark_birds(self, rng: Generator, ground: Floats, size_px: float) -> bool:
+        """By chance, and where the ground is pale and has no spots as dark as they would be."""
+        share, pale = self.mixture.dark_flocks, float(ground.mean())
+        return bool(share and rng.random() < share and pale > max(80, 4 * _blobs(ground, size_px)))
 
     def _stray(
         self, rng: Generator, step: int, ground: Floats, free: NDArray[np.bool_], birds: Floats

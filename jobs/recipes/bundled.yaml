@@ -1,5 +1,5 @@
 # The bundled model. `uv run jobs/bundle.py DATA` makes it again: see docs/model-card.md.
-name: birdsurvey-light-2
+name: birdsurvey-light-3
 start:
   # The weights of birdsurvey-light-1, which that commit's own recipes trained from ImageNet's.
   commit: 5d96845
@@ -9,6 +9,8 @@ start:
 missed_bird: 1.75
 # For the same reason A-CCNN gets some say in crowds, which held-back ones alone would not give it.
 accnn_weights: [0.3, 0.6]
+# A set that the earlier stages do not learn from.
+first_stage: {flight: 8}
 every_stage:
   networks: [scout, dam]
   batch: 10
@@ -97,14 +99,15 @@ stages:
   - steps: 6000
     learning_rate: 3.0e-4
     seed: 8
-    searched_megapixels: 110
-    ground_zooms: [0.45, 0.68]
+    searched_megapixels: 70
+    ground_zooms: [0.55]
     losses: {lone: 1, survivors: 7, mask: 150, false_birds: 3, crowd_power: 0.5}
     mixture:
-      {on_birds: 0.5, drawn: 0.42, portraits: 0.45, pasted: 0.25, strays: 0.42, dark: 0.8, thinned: 0.38,
+      {on_birds: 0.5, drawn: 0.42, portraits: 0.45, pasted: 0.25, strays: 0.42, dark: 0.8, dark_flocks: 0.6,
+       thinned: 0.38,
        thermal: 0.06, debris: 0.28, speckle: 0.07, colour: 0.7, plain: 0.04,
        weights: {black-tailed-gulls: 4.2, wetland: 1.4, waterfowl: 1.4, eiders: 0.8, penguins: 3,
-                 empty-ground: 2.4, clutter: 3, gull-camera: 1.4}}
+                 empty-ground: 1.9, flight: 1.3, clutter: 2.7, gull-camera: 1.4}}
   # The scout is cheap to train alone, and needs far more bird-free ground than DAM.
   - networks: [scout]
     steps: 7000
@@ -117,7 +120,7 @@ stages:
       {on_birds: 0.4, drawn: 0.13, portraits: 0.4, strays: 0.25, dark: 0.7, thinned: 0.35, thermal: 0.04,
        debris: 0.06, speckle: 0.03, colour: 0.6, plain: 0.03, halved: 0.15,
        weights: {black-tailed-gulls: 3, wetland: 1.6, waterfowl: 1.6, eiders: 0.7, penguins: 2,
-                 empty-ground: 3.5, clutter: 3, gull-camera: 1.4}}
+                 empty-ground: 3, flight: 1.8, clutter: 2.7, gull-camera: 1.4}}
   - <<: *ccnns
     steps: 2300
     learning_rate: 6.0e-4
