@@ -22,6 +22,10 @@ STEEPNESS, PER_OCTAVE = 24, 2.6
 """A size leads one that is an octave away if its standing is about a tenth higher."""
 FEW = 3
 """This many clear birds say all that a colony of thousands does about being sure."""
+CERTAIN, CERTAIN_BIRDS = 0.97, 10
+"""Where this many birds have a mask well above this, the survey is like one that was learnt."""
+LEARNT_PX = (37, 52)
+"""Few real birds in training are as large as the first, and next to none as the second."""
 BIRD_M = (0.06, 3.0)
 """From the smallest chick to a condor in flight."""
 IMPOSSIBLE = -4
@@ -35,6 +39,8 @@ class Profile(NamedTuple):
     """How sure the few surest are."""
     standing: Floats
     """How sure they all are, as a share of that at the best size."""
+    certain: Floats
+    """From 0 to 1, how far the best of them leave the network in no doubt at all."""
     looks: Floats
     """Their mean descriptor, which is short where they do not look alike."""
 
@@ -67,6 +73,7 @@ def evidence(
     above, look = octave - (leading @ OCTAVES)[at], looks.astype(np.float32)[at]
     mass, mask = np.log(np.minimum(peaks["mass"], 1)), np.log(mask / (1 - mask))
     tiny, large = (3.8 - octave).clip(0, 1.2), (octave - 4.7).clip(0, 1.3)
+    learnt = np.interp(leading @ OCTAVES, np.log2(LEARNT_PX), (1, 0))
     columns = {
         "bias": 1,
         "mass": mass,
@@ -84,6 +91,8 @@ def evidence(
         "smaller": clear**2 * (-above - SAME_SIZE / 2).clip(0, 1.5),
         "larger": clear**2 * (above - SAME_SIZE / 2).clip(0, 1.5),
         "likeness": np.einsum("ij,ij->i", _unit(peaks["descriptor"]), look) / (alike + 0.1),
+        "dim": (0.85 - clear).clip(0, 0.3),
+        "familiar": (learnt * (leading @ survey.certain) ** 2)[at],
     }
     return np.column_stack(np.broadcast_arrays(*(columns[name] for name in Judge.model_fields)))
 
@@ -93,12 +102,16 @@ def _profile(exemplars: Records, gsd_m: float | None) -> Profile:
     # Nobody can say just where a tiny bird's middle is, so its mask is never high.
     sure = exemplars["score"] ** np.interp(octave, (2.6, 4), (0.4, 1))
     sure *= np.minimum(exemplars["mass"], 1) ** 0.5 * (1 - _off_range(exemplars, gsd_m))
-    sure = sure * np.exp(-(((OCTAVES[:, None] - octave) / SAME_SIZE) ** 4).clip(max=20))
-    ranked = -np.sort(-np.pad(sure, [(0, 0), (0, depth)]), axis=1)[:, :depth]
+    near = np.exp(-(((OCTAVES[:, None] - octave) / SAME_SIZE) ** 4).clip(max=20))
+    sure, certain = sure * near, ((exemplars["score"] - CERTAIN) / (1 - CERTAIN)).clip(0) * near
+    ranked, certain = (
+        -np.sort(-np.pad(each, [(0, 0), (0, depth)]), axis=1)[:, :depth] for each in (sure, certain)
+    )
     standing = np.average(ranked**3, 1, weights=1 / (FEW + np.arange(depth))) + 0.01
     weights = sure**6 * (sure >= ranked[:, -1:])
     looks = weights @ _unit(exemplars["descriptor"]) / (weights.sum(1, keepdims=True) + 1e-12)
-    return Profile(ranked[:, :FEW].mean(1), standing / standing.max(), looks)
+    certain = certain[:, :CERTAIN_BIRDS].mean(1)
+    return Profile(ranked[:, :FEW].mean(1), standing / standing.max(), certain, looks)
 
 
 def _off_range(peaks: Records, gsd_m: float | None) -> Floats:

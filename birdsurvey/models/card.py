@@ -66,6 +66,8 @@ class Judge(Strict):
     smaller: float = 0
     larger: float = 0
     likeness: float = 0
+    dim: float = 0
+    familiar: float = 0
 
 
 class NeighbourJudge(Strict):

@@ -36,8 +36,8 @@ HELD_PORTRAITS = 8
 """One portrait in this many is held back."""
 DRAWS, MADE_UP = 6, 200
 """Trials: the pieces of each held-back set at each zoom, and the made-up pictures."""
-BARE_SAY = 40
-"""Bird-free ground has a full say in a fit, up to this many false birds in a trial."""
+BARE_TIMES = 3
+"""Real surveys are mostly bird-free ground, so a trial of that stands for this many."""
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +97,7 @@ def bundle(data: Path, recipe_file: Path, work: Path, threads: int) -> ModelFile
         model = with_ranges(model.changed(ranges={}), taught.sets, stages[0], device)
         more = chain(
             trials.varied(held.sets, DRAWS),
-            trials.bare(held.sets, DRAWS // 3, BARE_SAY),
+            trials.bare(held.sets, DRAWS // 3, BARE_TIMES),
             trials.made_up(held.sets, held.portraits, MADE_UP),
         )
         model = fitted(

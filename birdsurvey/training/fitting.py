@@ -1,6 +1,6 @@
 """Fitting a model's decisions to labels that were held back from its training."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, product
 from typing import Any
@@ -28,6 +28,7 @@ LEAST_BIRDS = 500
 THRESHOLDS = (0.1, 0.7)
 HAZES = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4)
 CROWDED, ACCNN_WEIGHTS = (0.05, 0.12), (0, 0.3, 0.6)
+FAMILIAR = list(Judge.model_fields).index("familiar")
 FLOCK = 20
 
 
@@ -42,7 +43,8 @@ class Counted:
         """For each scene, what one of its peaks weighs. No image or trial rules by its size."""
         mass = np.array([np.minimum(each.peaks["mass"], 1).sum() + 1 for each in self.findings])
         mass += [len(birds) * (1 / self.trial.share - 1) for birds in self.trial.birds]
-        return np.asarray(mass**-0.3 * min(mass.sum(), self.trial.say) / (mass**0.7).sum())
+        say = self.trial.times * min(mass.sum(), self.trial.say)
+        return np.asarray(mass**-0.3 * say / (mass**0.7).sum())
 
 
 def fitted(
@@ -63,6 +65,7 @@ def fitted(
     if model.card.architecture.strong:
         model = _with(model, judge=fit_judge(counted, model.card))
         model = _with(model, least=fit_threshold(counted, model.card, missed_bird))
+        model = _with(model, judge=fit_familiar(counted[: len(held)], model.card))
     scouts = fit_scouts(counter, _found_birds(counted, model.card))
     return _with(
         _fit_crowds(_fit_accnn(model, held, device), held, found, device, accnn_weights), **scouts
@@ -86,6 +89,7 @@ def fit_judge(counted: Sequence[Counted], card: Card) -> Judge:
     x, y, weight = np.vstack(rows), np.concatenate(truths), np.concatenate(weights)
     known = card.decisions.judge
     start = np.array(list((known if isinstance(known, Judge) else Judge()).model_dump().values()))
+    start[FAMILIAR] = x[:, FAMILIAR] = 0  # It is fitted last.
 
     def cost(beta: Floats) -> tuple[float, Floats]:
         misfit = -special.log_expit(np.where(y, 1, -1) * (x @ beta))
@@ -98,23 +102,46 @@ def fit_judge(counted: Sequence[Counted], card: Card) -> Judge:
 
 def fit_threshold(counted: Sequence[Counted], card: Card, missed_bird: float = 1) -> float:
     """The least score at which false birds make up for missed ones, each of this weight."""
+    return _root(lambda least: _excess(counted, card, least, missed_bird), *THRESHOLDS)
 
-    def excess(threshold: float) -> float:
-        total = 0.0
-        for each in counted:
-            results = tallies(each.findings, card, threshold)
-            for result, birds, weight in zip(
-                results, each.trial.birds, each.weights(), strict=True
-            ):
-                hits = matched(birds, xy_of(result.birds)).sum()
-                missed = (len(birds) - hits) / each.trial.share
-                total += weight * (len(result.birds) - hits - missed_bird * missed)
-        return total
 
-    low, high = THRESHOLDS
+def fit_familiar(counted: Sequence[Counted], card: Card) -> Judge:
+    """The threshold allows for a new site's missed birds. At a familiar one, that is taken back."""
+    judge = card.decisions.judge
+    assert isinstance(judge, Judge)
+    peaks = (np.concatenate([whole_peaks(f) for f in each.findings]) for each in counted)
+    familiar = [
+        each
+        for each, found in zip(counted, peaks, strict=True)
+        if (evidence(exemplars(found))[:, FAMILIAR] > 0.5).any()
+    ]
+
+    def stricter(by: float) -> Judge:
+        return judge.model_copy(update={"familiar": -by})
+
+    def excess(by: float) -> float:
+        decisions = card.decisions.model_copy(update={"judge": stricter(by)})
+        return _excess(familiar, card.model_copy(update={"decisions": decisions}), decisions.least)
+
+    return stricter(_root(excess, 0, 3)) if familiar else judge
+
+
+def _excess(counted: Sequence[Counted], card: Card, least: float, missed_bird: float = 1) -> float:
+    """The false birds, less the missed ones."""
+    total = 0.0
+    for each in counted:
+        results = tallies(each.findings, card, least)
+        for result, birds, weight in zip(results, each.trial.birds, each.weights(), strict=True):
+            hits = matched(birds, xy_of(result.birds)).sum()
+            missed = (len(birds) - hits) / each.trial.share
+            total += weight * (len(result.birds) - hits - missed_bird * missed)
+    return total
+
+
+def _root(falling: Callable[[float], float], low: float, high: float) -> float:
     for _ in range(6):
         middle = (low + high) / 2
-        low, high = (middle, high) if excess(middle) > 0 else (low, middle)
+        low, high = (middle, high) if falling(middle) > 0 else (low, middle)
     return round(float(low + high) / 2, 2)
 
 

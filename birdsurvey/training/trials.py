@@ -39,6 +39,8 @@ class Trial:
     """The share of the colony's birds that are left."""
     say: float = 20
     """The most birds that it weighs as, in a fit."""
+    times: float = 1
+    """How many such surveys it stands for."""
 
 
 def whole(sets: Sets) -> list[Trial]:
@@ -67,7 +69,7 @@ def varied(sets: Sets, draws: int) -> Iterator[Trial]:
                     yield Trial([scene], [birds[kept]], len(kept) / len(birds))
 
 
-def bare(sets: Sets, draws: int, say: float) -> Iterator[Trial]:
+def bare(sets: Sets, draws: int, times: float) -> Iterator[Trial]:
     """Bird-free ground from other heights and in other light, which most of a real survey is."""
     rng = np.random.default_rng(0)
     for pictures in sets.values():
@@ -75,7 +77,7 @@ def bare(sets: Sets, draws: int, say: float) -> Iterator[Trial]:
         for zoom in (0.4, 0.65, 1) * draws * (len(empty) == len(pictures)):
             chosen = [empty[index] for index in rng.permutation(len(empty))[:8]]
             scenes = [_scene(_piece(rng, each, zoom)[0]) for each in chosen]
-            yield Trial(scenes, [np.empty((0, 3))] * len(scenes), say=say)
+            yield Trial(scenes, [np.empty((0, 3))] * len(scenes), say=40, times=times)
 
 
 def made_up(sets: Sets, portraits: Sequence[bytes], count: int) -> Iterator[Trial]:
