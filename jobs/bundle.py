@@ -11,7 +11,7 @@ from birdsurvey.training.bundle import bundle
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="The folder that holds train/ and cutouts/.")
+    parser.add_argument("data", type=Path, help="It holds train/, flight/ and cutouts/.")
     parser.add_argument("--work", type=Path, default="bundling", help="For stages and the model.")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     arguments = parser.parse_args()

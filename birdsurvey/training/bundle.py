@@ -91,9 +91,8 @@ def bundle(data: Path, recipe_file: Path, work: Path, threads: int) -> ModelFile
                 file.write_bytes(_trained(model, recipe, share, device, threads, file).data)
             model = ModelFile.load(file)
         log.info("Fitting the decisions")
-        model = with_descriptor(
-            model, Crops(taught.sets, stages[-1], portraits=taught.portraits), device
-        )
+        last = [each for each in stages if "dam" in each.networks][-1]
+        model = with_descriptor(model, Crops(taught.sets, last, portraits=taught.portraits), device)
         model = with_ranges(model.changed(ranges={}), taught.sets, stages[0], device)
         more = chain(
             trials.varied(held.sets, DRAWS),
