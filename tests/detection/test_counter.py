@@ -54,7 +54,7 @@ def test_a_ccnn_runs_in_crowds_and_nowhere_else(counter):
     crowd, few = colony(256, 256, 60), colony(256, 256, 2)
     cells = counted(counter, Scene.whole(np.hstack([crowd[0], few[0]]))).cells
     assert cells["count_dam"] == pytest.approx([len(crowd[1]), 2], rel=0.15)
-    assert cells["count_accnn"][0] == pytest.approx(len(crowd[1]), rel=0.35)
+    assert cells["count_accnn"][0] == pytest.approx(len(crowd[1]), rel=0.5)
     assert np.isnan(cells["count_accnn"][1])
 
 

@@ -62,6 +62,8 @@ FAULTS = {
     "rim of 65535": lambda at: rimmed((at * 7.0).astype("u2"), 65535),
     "rim of 3.4e38": lambda at: rimmed((at / 900).astype("f4"), 3.4e38),
     "dark 8 bits": lambda at: np.rint(at * 0.4).astype("u1"),
+    "hazy 8 bits": lambda at: np.rint(at * 0.7 + 30).astype("u1"),
+    "glint in 8 bits": lambda at: spotted(at, 0.002, 255, side=2),
 }
 
 
@@ -98,12 +100,14 @@ def test_any_gain_offset_and_outliers_give_one_picture(
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png"])
-def test_a_well_exposed_photo_is_unchanged_and_a_dim_one_is_not(tmp_path, suffix):
-    good = save_photo(tmp_path / f"good.{suffix}", SCENE)
-    dim = save_photo(tmp_path / f"dim.{suffix}", (SCENE * 0.35 + 40).astype(np.uint8))
+def test_a_photo_that_fills_its_range_is_unchanged_and_others_come_to_fill_it(tmp_path, suffix):
+    full = (SCENE * 1.2 - 30).clip(0, 255).astype(np.uint8)
+    good = save_photo(tmp_path / f"good.{suffix}", full)
 
     np.testing.assert_allclose(pixels_of(good)[0], np.array(Pillow.open(good), float), atol=1)
-    assert 0.7 < likeness(pixels_of(dim)[0])[0] < 1.25
+    for gain in (0.35, 0.8):
+        dim = save_photo(tmp_path / f"dim.{suffix}", (SCENE * gain + 40).astype(np.uint8))
+        assert 0.9 < likeness(pixels_of(dim)[0])[0] < 1.25
 
 
 @pytest.mark.parametrize("gain", [1, 7.3])
@@ -250,7 +254,8 @@ def test_long_pixels_are_made_square_and_keep_their_place(tmp_path):
     with Reader(image) as reader:
         whole, window = reader.read()[0], Window(100, 51, 300, 200)
         np.testing.assert_array_equal(reader.read(window)[0], whole[part(window)])
-    assert np.abs(whole - SCENE.astype(int)).mean() < 3
+    square = pixels_of(save_raster(tmp_path / "b.tif", SCENE))[0]
+    assert np.abs(whole - square.astype(int)).mean() < 5  # Their stretches differ a little.
     assert image.footprint.bounds == pytest.approx(described(path).footprint.bounds, abs=1e-10)
 
 
@@ -264,7 +269,7 @@ SITES = {
 
 
 @pytest.mark.parametrize("site", SITES)
-def test_real_birds_count_the_same_through_every_fault(shared, tmp_path, site, request):
+def test_real_birds_count_the_same_through_every_fault(shared, tmp_path, site):
     picture, model = np.array(Pillow.open(shared / site))[SITES[site]], ModelFile.load()
     counter = Counter(model)
 
@@ -278,11 +283,6 @@ def test_real_birds_count_the_same_through_every_fault(shared, tmp_path, site, r
         name: count(save_raster(tmp_path / "a.tif", fault(picture), **utm()))
         for name, fault in FAULTS.items()
     }
-    counts["long pixels"] = count(in_square_degrees(tmp_path / "a.tif", picture))
     assert expected > 20
-    if "eiders" in site:
-        stretched = [each for name, each in counts.items() if name != "long pixels"]
-        assert stretched == pytest.approx([np.median(stretched)] * len(stretched), rel=0.1)
-        cause = "the model finds fewer of these faint birds once they are stretched"
-        request.applymarker(pytest.mark.xfail(reason=cause, strict=True))
-    assert counts == pytest.approx(dict.fromkeys(counts, expected), rel=0.1, abs=3)
+    assert counts == pytest.approx(dict.fromkeys(counts, expected), rel=0.05, abs=2)
+    assert count(in_square_degrees(tmp_path / "a.tif", picture)) == pytest.approx(expected, rel=0.1)

@@ -21,6 +21,8 @@ _GAP = 0.5
 _USUAL_WHITES = (1, 255, 1023, 4095, 10_000, 16_383, 65_535)
 _FILLED = 0.03
 """A picture fills a range if it comes within this share of both ends."""
+_OVERSHOOT = 1.05
+"""Hot pixels and a cubic warp leave values up to this far beyond a sensor's white."""
 _LEAST_LEVELS = 42
 """Fewer of 8 bits' levels are not spread over the whole range: only their steps would show."""
 
@@ -97,6 +99,8 @@ class Levels:
     def stretch(self, eight_bit: bool) -> Stretch:
         low, high = self.span
         for white in (255,) if eight_bit else _USUAL_WHITES:
+            if 1 < high / white <= _OVERSHOOT:
+                high = white
             if max(abs(low / white), abs(high / white - 1)) <= _FILLED:
                 return Stretch(0, white)
         if eight_bit and (spare := _LEAST_LEVELS - (high - low)) > 0:
@@ -106,4 +110,5 @@ class Levels:
             return Stretch(low - (abs(low) or 1), high + (abs(low) or 1))
         # The ends are rounded, so that a few more tiles seldom change a mosaic's.
         step = 2.0 ** math.floor(math.log2((high - low) / 48))
-        return Stretch(math.floor(low / step) * step, math.ceil(high / step) * step)
+        black, top = math.floor(low / step) * step, math.ceil(high / step) * step
+        return Stretch(black, min(top, 255) if eight_bit else top)

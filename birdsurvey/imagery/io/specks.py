@@ -19,6 +19,8 @@ _OFF, FAR = 0.02, 0.25
 """The shares of the range, beyond either end, at which a value is off the scale, and far off."""
 _MANY_OFF = 1e-4
 _SOFT_EDGE = 12
+_CLIPPED_EDGE = 0.3
+"""With more of its rim still off the scale, a patch is the top of a slope."""
 _MOST_PX_IN_GREY = 12
 """A thermal camera has one band, and its birds may be far warmer than all the ground."""
 
@@ -40,12 +42,21 @@ def speck_share(values: NDArray[Any], stretch: Stretch) -> float:
     """The share of band-first pixels that are off the scale, and unlike all their neighbours."""
     import cv2
 
-    ring = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+    ring: Pixels = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
     bands = stretch.applied(values)
-    bright = np.stack([(at == 255) & (cv2.dilate(at, ring) < 255 - _SPECK) for at in bands])
+    bright = np.stack([_are_glint(at, ring) for at in bands])
     dark = np.stack([(at == 0) & (cv2.erode(at, ring) > _SPECK) for at in bands])
     beyond = (bright & (values > stretch.white)) | (dark & (values < stretch.black))
     return float(np.mean(bright.all(0) | dark.all(0) | beyond.any(0)))
+
+
+def _are_glint(band: Pixels, ring: Pixels) -> NDArray[np.bool_]:
+    """White spots of up to four pixels, without the soft edge that the smallest bird has."""
+    import cv2
+
+    white = band == 255
+    few = cv2.boxFilter(white.view(np.uint8), -1, (5, 5), normalize=False) <= 4
+    return np.asarray(white & few & (cv2.dilate(band * ~white, ring) < 255 - _SPECK))
 
 
 def without_specks(rgb: Pixels) -> Pixels:
@@ -61,9 +72,8 @@ def without_specks(rgb: Pixels) -> Pixels:
 def has_patches(samples: Samples, stretch: Stretch) -> bool:
     """Whether many pixels lie off the scale, behind edges that are too sharp for a bird's."""
     # The foot of a very bright bird's slope is flat too, so its edge is judged higher up as well.
-    return (
-        bool(_are_sharp(samples, stretch, _OFF)) and _are_sharp(samples, stretch, FAR) is not False
-    )
+    far = _are_sharp(samples, stretch, FAR)
+    return bool(_are_sharp(samples, stretch, _OFF)) if far is None else far
 
 
 def _are_sharp(samples: Samples, stretch: Stretch, margin: float) -> bool | None:
@@ -86,7 +96,9 @@ def _are_sharp(samples: Samples, stretch: Stretch, margin: float) -> bool | None
     if len(values) == 1 and bright > _MOST_PX_IN_GREY * patches:
         return False
     first, second = map(np.concatenate, rings)
-    return bool(len(second) and abs(first.mean() - second.mean()) < _SOFT_EDGE)
+    if not len(second) or np.isin(first, (0, 255)).mean() > _CLIPPED_EDGE:
+        return False
+    return bool(abs(first.mean() - second.mean()) < _SOFT_EDGE)
 
 
 def with_patches_marked(values: NDArray[Any], stretch: Stretch) -> Pixels:
