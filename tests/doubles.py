@@ -53,9 +53,9 @@ class DotCounter:
         counted = np.ones((inside.height, inside.width), bool)
         for mask in (scene.valid, scene.wanted):
             counted &= True if mask is None else mask[part]
-        if (scene.pixels[part][..., 2] == 255).any():
+        if is_colour(scene.pixels[part], POISON).any():
             os._exit(1)
-        rows, columns = np.nonzero((scene.pixels[part][..., 0] == 255) & counted)
+        rows, columns = np.nonzero(is_colour(scene.pixels[part], BIRD) & counted)
         peaks = np.zeros(len(rows), PEAK)
         peaks["x"], peaks["y"] = columns + inside.x + 0.5, rows + inside.y + 0.5
         peaks["size_px"], peaks["mass"], peaks["score"] = scene.bird_px or 8, 1, 1
@@ -81,6 +81,11 @@ class DotCounter:
             deadline = time.monotonic() + 240
             while not journal.with_name("open").exists() and time.monotonic() < deadline:
                 time.sleep(0.02)
+
+
+def is_colour(pixels, colour):
+    red, green, blue = (pixels[..., band] == value for band, value in enumerate(colour))
+    return red & green & blue
 
 
 def signatures(journal):
@@ -113,8 +118,11 @@ def dotted(path, width=600, height=400, birds=20, seed=0, poison=False, mask=Non
     spots = rng.choice(across * ((height + 3) // 4), birds, replace=False)
     x, y = spots % across * 4, spots // across * 4
     pixels = np.full((3, height, width), GROUND, np.uint8)
-    # Stripes, so that the picture does not pass for fog.
-    pixels[1] = (np.arange(width) // 16 * 37 + seed) % 200
+    # Stripes, so that the picture does not pass for fog, and fills its range.
+    stripes = np.arange(width) // 16
+    pixels[1] = np.select(
+        [stripes % 8 == 1, stripes % 8 == 2], [2, 252], (stripes * 37 + seed) % 200
+    )
     pixels[:, y, x] = np.array(BIRD)[:, None]
     if poison:
         pixels[:, -1, -1] = POISON

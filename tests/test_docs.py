@@ -17,6 +17,7 @@ from benchmarks.flight_simulation import Flight
 from birdsurvey import storage
 from birdsurvey.cli import application, main
 from birdsurvey.service.instructions import read_options
+from birdsurvey.synthetic import demo
 from birdsurvey.synthetic.drawing import colony
 from birdsurvey.training import recipe, train
 from birdsurvey.training.run import WorkerContext, run
@@ -111,8 +112,8 @@ def test_every_command_has_only_options_that_exist(name):
     "name", [name for name in RUN_HERE if any(c[0] not in ON_A_CLUSTER for c in commands(name))]
 )
 def test_a_pages_commands_run_one_after_another(name, api, monkeypatch, request):
-    if name != "README.md":  # Ray Train takes half a minute to start.
-        monkeypatch.setattr(train, "train_on_ray", train_here)
+    # Ray Train takes half a minute to start, and tests/training runs it.
+    monkeypatch.setattr(train, "train_on_ray", train_here)
     if "result" in commands(name)[0][:2]:  # The page starts from a result.
         birdsurvey.count("mosaic.tif", "result", areas="colonies.gpkg")
     for arguments in commands(name):
@@ -128,12 +129,13 @@ def test_a_pages_commands_run_one_after_another(name, api, monkeypatch, request)
                 "birds.gpkg", layer="birds"
             )
     survey = birdsurvey.open_survey("result")
+    drawn = demo.BIRDS if name == "tutorial.md" else len(BIRDS)
     totals = [group.total for group in survey.groups]
-    assert totals == pytest.approx([len(BIRDS)] * max(len(totals), 1), rel=0.1)
+    assert totals == pytest.approx([drawn] * max(len(totals), 1), rel=0.1)
     if ["review", "result"] in commands(name):
         estimate, checked = survey.record.estimate, sum(survey.birds["source"] == "person")
         assert checked == estimate["low"] <= estimate["estimate"] <= estimate["high"]
-        assert estimate["estimate"] == pytest.approx(len(BIRDS), rel=0.1)
+        assert estimate["estimate"] == pytest.approx(drawn, rel=0.1)
 
 
 @pytest.mark.usefixtures("api")

@@ -1,4 +1,4 @@
-"""The demo's inputs: a drawn colony as a GeoTIFF, and two polygons over it."""
+"""The demo's inputs: a drawn colony as a GeoTIFF, two polygons over it, and past counts."""
 
 import json
 
@@ -13,6 +13,8 @@ from birdsurvey.synthetic.drawing import colony
 WIDTH, HEIGHT, BIRDS = 2048, 1536, 600
 GSD_M = 0.025
 CRS, WEST, NORTH = "EPSG:32632", 425_000, 6_005_000
+PAST = {"west": (365, 340, 311, 290), "east": (286, 301, 299, 320)}
+"""Made-up ground counts, for the four years from 2020."""
 
 
 def write_colony(folder: str) -> tuple[str, str, int]:
@@ -33,6 +35,10 @@ def write_colony(folder: str) -> tuple[str, str, int]:
         }
         for name, left in (("west", WEST), ("east", WEST + half))
     ]
+    rows = [
+        f"{name},{2020 + at},{n}\n" for name, counts in PAST.items() for at, n in enumerate(counts)
+    ]
+    _written(storage.join(folder, "past.csv"), "".join(["area,date,count\n", *rows]).encode())
     crs = {"type": "name", "properties": {"name": CRS}}
     polygons = json.dumps({"type": "FeatureCollection", "crs": crs, "features": halves})
     return picture, _written(storage.join(folder, "areas.geojson"), polygons.encode()), len(birds)
