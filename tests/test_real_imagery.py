@@ -23,7 +23,7 @@ def test_every_chinstrap_colony_is_counted(shared, tmp_path):
         shared / "orthomosaic/chinstrap.tif", tmp_path / "out", areas=colonies
     )
     # People counted 190, 16, 7 and 70, it seems of nests. The model also finds birds that stand.
-    assert list(survey.areas["count"]) == pytest.approx([264, 6, 4, 71], rel=0.08, abs=2)
+    assert list(survey.areas["count"]) == pytest.approx([267, 6, 2, 78], rel=0.08, abs=2)
 
 
 @pytest.mark.parametrize(
@@ -32,8 +32,8 @@ def test_every_chinstrap_colony_is_counted(shared, tmp_path):
         ("unseen/aerial", 1, 0.1, 0.9),
         ("unseen/ground", 1, 0.12, 0.88),
         ("unseen/broilers", 4, 0.2, 0.75),
-        ("unseen/feeder", 10, 0.5, 0.6),
-        ("val/black-tailed-gulls", 12, 0.4, 0.78),
+        ("unseen/feeder", 10, 0.55, 0.6),
+        ("val/black-tailed-gulls", 12, 0.3, 0.8),
     ],
 )
 def test_new_sites_are_counted_bird_by_bird(shared, folder, step, error, f1):

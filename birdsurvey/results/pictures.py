@@ -32,7 +32,7 @@ def colours_of(record: Record) -> dict[str | None, str]:
 
 def read_shown(reader: Reader, window: Window | None = None) -> Rgb:
     """A window of an image, in one plain colour where it has no data."""
-    rgb, valid = reader.read(window)
+    rgb, valid = reader.read(window, as_shot=True)
     return rgb if valid is None else np.where(valid[..., None], rgb, np.array(NO_DATA, np.uint8))
 
 

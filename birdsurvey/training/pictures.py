@@ -61,7 +61,7 @@ def make_pictures(images: Sequence[Labelled], scratch: Path, threads: int) -> li
 def zoomed_ground(picture: Picture, zoom: float) -> Picture:
     """A bird-free picture from another height, in a new scratch file."""
     method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-    pixels = np.asarray(cv2.resize(picture.pixels, None, fx=zoom, fy=zoom, interpolation=method))
+    pixels = np.asarray(cv2.resize(picture.pixels, None, None, zoom, zoom, method), np.uint8)
     file = _saved(picture.file.parent, pixels)
     return Picture(picture.name, file, picture.birds, round(picture.labelled_px * zoom**2))
 

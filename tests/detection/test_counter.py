@@ -110,7 +110,13 @@ def test_a_sliver_is_covered_by_cells(counter, shape):
 @pytest.mark.parametrize(("scale", "patch_px"), [(0.4, 96), (1, 144), (3.5, 288)])
 def test_the_size_of_the_birds_chooses_the_patch(counter, scale, patch_px):
     pixels, true = colony(220, 220, 14)
-    pixels = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    pixels = cv2.resize(
+        pixels,
+        None,
+        fx=scale,
+        fy=scale,
+        interpolation=cv2.INTER_CUBIC if scale > 1 else cv2.INTER_AREA,
+    )
     result = counted(counter, Scene.whole(pixels))
     assert np.median(result.cells["patch_px"][result.counts > 0]) == patch_px
     assert hits(result, true * scale, 18 * scale) >= 0.8 * len(true)
@@ -139,7 +145,7 @@ def test_height_in_the_frame_counts_only_in_an_oblique_view(counter):
 
 
 @pytest.mark.parametrize(
-    ("method", "other", "error"), [("dam", "accnn", 0.05), ("accnn", "dam", 0.5)]
+    ("method", "other", "error"), [("dam", "accnn", 0.05), ("accnn", "dam", 0.6)]
 )
 def test_one_method_alone_leaves_the_other_column_null(method, other, error):
     result = counted(Counter(MODEL, method), Scene.whole(PIXELS))

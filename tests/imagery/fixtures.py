@@ -16,16 +16,16 @@ from birdsurvey.imagery.masks import part
 EAST, NORTH, GSD = 500_000, 6_000_000, 0.05
 
 
-def ground(width=600, height=400, seed=0):
-    """Mottled ground with detail at every scale, which fills the range but is never black or white."""
+def ground(width=600, height=400, seed=0, fills_range=True):
+    """Mottled ground with detail at every scale, which is never black or white."""
     rng, picture = np.random.default_rng(seed), np.zeros((height, width, 3), np.float32)
     for grain in (3, 8, 24, 80):
         noise = rng.normal(0, 15, (height // grain + 2, width // grain + 2, 1)) + np.zeros(3)
         noise += rng.normal(0, 3, noise.shape)
         picture += cv2.resize(noise.astype("f4"), (width, height), interpolation=cv2.INTER_CUBIC)
     picture = (picture + np.array([125, 120, 100])).clip(20, 230)
-    # A band of each end, so that it is read as it is, with no stretch.
-    picture[height // 2 :][:3, : width // 4], picture[height // 2 :][3:6, : width // 4] = 4, 251
+    if fills_range:  # Then it is read as it is, with no stretch.
+        picture[height // 2 :][:3], picture[height // 2 :][3:6] = 4, 251
     return picture.astype(np.uint8)
 
 

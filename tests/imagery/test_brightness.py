@@ -31,7 +31,7 @@ from tests.imagery.fixtures import (
     with_birds,
 )
 
-SCENE, BIRDS = with_birds(ground(), 60)
+SCENE, BIRDS = with_birds(ground(fills_range=False), 60)
 
 
 def spotted(values, share, level, side=1):

@@ -11,7 +11,7 @@ from birdsurvey.imagery.grouping import copies
 from tests.doubles import count_dots
 from tests.imagery.fixtures import arranged, ground, save_photo, save_raster, utm, with_birds
 
-GROUND = ground(720, 480)
+GROUND = ground(720, 480, fills_range=False)
 PHOTO, _ = with_birds(GROUND, 40)
 NOON = datetime(2024, 6, 1, 12)
 

@@ -57,6 +57,7 @@ def test_it_opens_offline_and_users_text_stays_text(tmp_path):
 def test_a_mosaic_is_shown_with_its_density_without_being_read_again(tmp_path, monkeypatch, tiles):
     picture = np.full((2000, 3000, 3), 60, np.uint8)
     picture[:1000, 1500:, 1] = 200
+    picture[:8], picture[-8:] = 2, 252  # It fills its range, and so is not stretched.
     picture[1500:1600:10, 700:800:10] = (255, 0, 0)
     for index, tile in enumerate(np.hsplit(picture, tiles)):
         save_raster(tmp_path / f"in/{index}.tif", tile, **utm(index * 1500))

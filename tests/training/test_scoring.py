@@ -68,7 +68,7 @@ def test_fitting_repairs_bad_decisions(tmp_path, monkeypatch):
 def test_evaluate_prints_the_measures_of_each_set(tmp_path, capsys):
     data = labelled_folder(tmp_path / "drawn", images=2, birds=25, side=300)
     with (tmp_path / "drawn/labels.csv").open("a") as file:
-        file.write("\n0.png,1,1,2" * 10)
+        file.writelines(f"\n0.png,{1 + 4 * step},1,2" for step in range(10))
     with pytest.raises(SystemExit, match="0"):
         main(["evaluate", data, "--audit", "30", "--json"])
     (scores,) = json.loads(capsys.readouterr().out)["sets"]

@@ -10,10 +10,11 @@ import PIL.ImageOps
 from birdsurvey.errors import UsageError
 from birdsurvey.geometry import Window
 from birdsurvey.imagery.image import Image
-from birdsurvey.imagery.io.brightness import UNCHANGED, Levels, Stretch, photo_stretch
+from birdsurvey.imagery.io.brightness import UNCHANGED, Levels, Stretch
 from birdsurvey.imagery.io.colours import Mask, Rgb
 from birdsurvey.imagery.io.files import ImageFile
 from birdsurvey.imagery.io.reader import Reader
+from birdsurvey.imagery.io.sampling import photo_stretch
 from birdsurvey.imagery.masks import part
 
 _SAMPLED = 1_000_000

@@ -33,6 +33,11 @@ class Stretch(NamedTuple):
     black: float = 0
     white: float = 255
 
+    @property
+    def is_slight(self) -> bool:
+        """Whether an 8-bit picture looks well exposed without it."""
+        return self.white >= 170 and self.white - self.black >= 130
+
     def applied(self, values: NDArray[Any]) -> Pixels:
         if values.dtype == np.uint8:
             return values if self == UNCHANGED else self._looked_up(values)

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -64,19 +64,19 @@ class Reader:
         if self._chunks:
             self._chunks.close()
 
-    def read(self, window: Window | None = None) -> tuple[Rgb, Mask | None]:
+    def read(self, window: Window | None = None, as_shot: bool = False) -> tuple[Rgb, Mask | None]:
         """Height × width × RGB, and a mask that is None where every pixel holds data.
 
         Masked pixels may have any value. The arrays may be shared: do not write to them.
+        `as_shot` is for people: it leaves a well-exposed 8-bit picture unstretched.
         """
         image = self.image
         whole = Window(0, 0, image.width, image.height)
         window = window or whole
         if window.grown(0, image.width, image.height) != window:
             raise ValueError(f"{window} is not inside {image.name}")
-        if image.stored_size:
-            return read_squared(image, window, self._mended)
-        return self._mended(window)
+        mended = partial(self._mended, as_shot=as_shot)
+        return read_squared(image, window, mended) if image.stored_size else mended(window)
 
     def scene(self, inside: Window, bird_px: float | None = None) -> Scene | None:
         """What the counter needs for a window, or None where it has no ground to count."""
@@ -92,12 +92,13 @@ class Reader:
         counted = _counted(scene)
         return scene if counted is None or counted.any() else None
 
-    def _mended(self, window: Window) -> tuple[Rgb, Mask | None]:
+    def _mended(self, window: Window, as_shot: bool) -> tuple[Rgb, Mask | None]:
         """A window of the file's own pixels, stretched and without specks."""
         colours = self.image.encoding.colours if self.image.encoding else None
         reach_px = colours.speckled + PATCH_REACH_PX * colours.patched if colours else 0
         rgb, valid = self._read(around := window.grown(reach_px, *self._size))
-        rgb = self._stretch.applied(rgb)
+        if not (as_shot and self._stretch.is_slight):
+            rgb = self._stretch.applied(rgb)
         if colours and colours.patched and colours.levels:
             usual = colours.stretch.applied(np.array([colours.levels.median]))
             rgb = without_patches(rgb, None if colours.hides_birds else valid, int(usual[0]))

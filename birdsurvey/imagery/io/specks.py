@@ -46,6 +46,8 @@ def speck_share(values: NDArray[Any], stretch: Stretch) -> float:
     bands = stretch.applied(values)
     bright = np.stack([_are_glint(at, ring) for at in bands])
     dark = np.stack([(at == 0) & (cv2.erode(at, ring) > _SPECK) for at in bands])
+    if values.dtype == np.uint8:  # A picture's own colours lie a little beyond its ends.
+        return float(np.mean(bright.all(0) | dark.all(0)))
     beyond = (bright & (values > stretch.white)) | (dark & (values < stretch.black))
     return float(np.mean(bright.all(0) | dark.all(0) | beyond.any(0)))
 
