@@ -49,9 +49,9 @@ def site(folder, names=("a.tif", "b.tif"), seed=0, placed=True):
     kinds = np.repeat(list(KINDS), [each[0] for each in KINDS.values()])
     for index, name in enumerate(names):
         pixels = rng.integers(80, 110, (SIDE, SIDE, 3), np.uint8)
-        pixels[:8] = np.linspace(0, 254, SIDE)[
-            :, None
-        ]  # It fills its range, and so is not stretched.
+        # It fills its range, and so is not stretched.
+        between = (np.arange(SIDE) + 1) % SPACING < 2
+        pixels[between], pixels[:, between] = 2, 252
         for kind, spot in zip(kinds, rng.permutation(across**2), strict=False):
             x, y = np.array(divmod(spot, across)) * SPACING + SPACING // 2
             _, look, mass, colour = KINDS[kind]

@@ -155,9 +155,9 @@ def test_a_person_renames_birds_in_the_page_and_the_report_shows_the_classes(sur
     for fact in (
         "by their appearance",
         "We left decoy (20) and stump (80) out",
-        "observer's verdicts",
     ):
         assert fact in methods
+    assert "observer's verdicts" not in methods  # A name alone is no lesson.
 
 
 def test_every_export_has_the_classes(survey, tmp_path):

@@ -37,7 +37,7 @@ class ArrayReader(Reader):
 
     @cached_property
     def _stretch(self) -> Stretch:
-        return photo_stretch(self._rgb) if self._eight_bit else UNCHANGED
+        return photo_stretch(self._rgb, self._valid) if self._eight_bit else UNCHANGED
 
     def _read(self, window: Window) -> tuple[Rgb, Mask | None]:
         return self._rgb[part(window)], None if self._valid is None else self._valid[part(window)]

@@ -47,6 +47,11 @@ class Stretch(NamedTuple):
         scaled *= 255 / (self.white - self.black)
         return np.asarray(np.rint(np.nan_to_num(scaled, copy=False), out=scaled), np.uint8)
 
+    def undone(self, values: Pixels) -> Pixels:
+        """The 8-bit picture that was stretched to this one, but for what was clipped."""
+        gain = 255 / (self.white - self.black)
+        return Stretch(-self.black * gain, (255 - self.black) * gain).applied(values)
+
     def _looked_up(self, values: Pixels) -> Pixels:
         import cv2
 

@@ -41,13 +41,14 @@ def measured(dataset: Any, colours: Colours, sequential: bool) -> Colours:
     return found
 
 
-def photo_stretch(rgb: Pixels) -> Stretch:
+def photo_stretch(rgb: Pixels, valid: Mask | None = None) -> Stretch:
     """The stretch of an 8-bit photo that is in memory: the one that a raster of it would get."""
     if rgb.shape[0] * rgb.shape[1] < _LEAST_PIXELS:
         return UNCHANGED
     rows, columns = (lattice(size, _PATCH_PX, _ACROSS) for size in rgb.shape[:2])
-    patches = [rgb[slice(*y), slice(*x)].transpose(2, 0, 1) for y in rows for x in columns]
-    levels = _levels([(at, np.ones(at.shape[1:], bool)) for at in patches], 1)
+    valid = np.broadcast_to(True, rgb.shape[:2]) if valid is None else _eroded(valid)
+    parts = [(slice(*y), slice(*x)) for y in rows for x in columns]
+    levels = _levels([(rgb[at].transpose(2, 0, 1), valid[at]) for at in parts], 1)
     return levels.stretch(eight_bit=True) if levels else UNCHANGED
 
 
@@ -98,9 +99,12 @@ def _may_have_specks_like_its_rim(colours: Colours) -> bool:
 
 def _inner(colours: Colours, patch: NDArray[Any]) -> Mask:
     """The pixels with data, less those at its edge, which a warp blends with the rim."""
+    return _eroded(_valid(colours, patch))
+
+
+def _eroded(valid: Mask) -> Mask:
     import cv2
 
-    valid = _valid(colours, patch)
     return np.asarray(cv2.erode(valid.view(np.uint8), np.ones((3, 3), np.uint8)), np.bool_)
 
 

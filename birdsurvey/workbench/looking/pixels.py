@@ -48,7 +48,11 @@ class Pixels:
         where = {"window": ((top, bottom), (left, right)), "out_shape": shape}
         values = dataset.read(colours.to_read, **where)
         rgb = np.moveaxis(colours.rgb(values), 0, -1)
-        rgb = colours.stretch.applied(rgb) if colours.eight_bit else rgb
+        rgb = (
+            colours.stretch.applied(rgb)
+            if colours.eight_bit and not colours.stretch.is_slight
+            else rgb
+        )
         valid = colours.valid(values)
         if colours.mask == "internal":
             valid = dataset.read_masks(1, **where) > 0
