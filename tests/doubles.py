@@ -55,9 +55,9 @@ class DotCounter:
             counted &= True if mask is None else mask[part]
         if is_colour(scene.pixels[part], POISON).any():
             os._exit(1)
-        rows, columns = np.nonzero(
-            (scene.pixels[part][..., 0] == 255) & (scene.pixels[part][..., 2] < 255) & counted
-        )
+        # Stretched ground may reach full red too. tests/teaching keeps notes in the other bands.
+        red, green, blue = np.moveaxis(scene.pixels[part], 2, 0)
+        rows, columns = np.nonzero((red == 255) & (green < 4) & (blue < 100) & counted)
         peaks = np.zeros(len(rows), PEAK)
         peaks["x"], peaks["y"] = columns + inside.x + 0.5, rows + inside.y + 0.5
         peaks["size_px"], peaks["mass"], peaks["score"] = scene.bird_px or 8, 1, 1

@@ -128,7 +128,7 @@ def test_a_huge_plain_file_that_was_painted_between_its_samples_is_detected_agai
     dotted(tmp_path / "a.tif", compress=None)
     first = count_dots(tmp_path / "a.tif", tmp_path / "out").images["image_id"][0]
     with rasterio.open(tmp_path / "a.tif", "r+") as file:
-        file.write(np.full((1, 1), 255, np.uint8), 1, window=((301, 302), (301, 302)))
+        file.write(np.uint8([255, 0, 0])[:, None, None], window=((301, 302), (301, 302)))
     survey = count_dots(tmp_path / "a.tif", tmp_path / "out")
     assert (survey.images["image_id"][0], survey.total) == (first, 21)
 

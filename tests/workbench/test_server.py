@@ -114,7 +114,9 @@ def test_a_folder_that_is_no_result_is_refused_and_left_alone(tmp_path):
 def test_a_file_that_cannot_be_read_by_windows_is_gone_down_once(tmp_path, monkeypatch):
     save_photo(tmp_path / "in/colony.png", with_birds(ground(1500, 1100), 500)[0])
     result, rows, read = recount(tmp_path).path, [], Reader.read
-    monkeypatch.setattr(Reader, "read", lambda self, at: rows.append(at.y) or read(self, at))
+    monkeypatch.setattr(
+        Reader, "read", lambda self, at, **how: rows.append(at.y) or read(self, at, **how)
+    )
     with open_review(result, "tester", None) as api:
         for plot in api.opening(0)["ahead"]:
             picture = simplejpeg.decode_jpeg(api.picture(plot["plot"])).astype(int)
