@@ -1,4 +1,4 @@
-"""The scout: a first pass, at a twentieth of DAM's cost, that clears empty ground."""
+"""The scout: a first pass, at a fourteenth of DAM's time, that clears empty ground."""
 
 from torch import nn
 

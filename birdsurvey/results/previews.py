@@ -64,7 +64,7 @@ def preview_of(scene: Scene, step_px: int, image: Image) -> bytes:
     at = np.s_[rows.start : rows.stop : half, columns.start : columns.stop : half]
     rgb = scene.pixels[at]
     if image.encoding and (colours := image.encoding.colours).eight_bit:
-        rgb = colours.stretch.undone(rgb) if colours.stretch.is_slight else rgb
+        rgb = colours.stretch.undone(rgb) if colours.stretch.shown != colours.stretch else rgb
     if scene.valid is not None:
         rgb = np.where(scene.valid[at][..., None], rgb, np.array(NO_DATA, np.uint8))
     picture = PIL.Image.fromarray(rgb)

@@ -34,9 +34,9 @@ class Stretch(NamedTuple):
     white: float = 255
 
     @property
-    def is_slight(self) -> bool:
-        """Whether an 8-bit picture looks well exposed without it."""
-        return self.white >= 170 and self.white - self.black >= 130
+    def shown(self) -> "Stretch":
+        """The stretch of an 8-bit picture for people: none, if it looks well exposed as it is."""
+        return UNCHANGED if self.white >= 170 and self.white - self.black >= 130 else self
 
     def applied(self, values: NDArray[Any]) -> Pixels:
         if values.dtype == np.uint8:

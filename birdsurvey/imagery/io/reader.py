@@ -97,8 +97,7 @@ class Reader:
         colours = self.image.encoding.colours if self.image.encoding else None
         reach_px = colours.speckled + PATCH_REACH_PX * colours.patched if colours else 0
         rgb, valid = self._read(around := window.grown(reach_px, *self._size))
-        if not (as_shot and self._stretch.is_slight):
-            rgb = self._stretch.applied(rgb)
+        rgb = (self._stretch.shown if as_shot else self._stretch).applied(rgb)
         if colours and colours.patched and colours.levels:
             usual = colours.stretch.applied(np.array([colours.levels.median]))
             rgb = without_patches(rgb, None if colours.hides_birds else valid, int(usual[0]))

@@ -48,11 +48,7 @@ class Pixels:
         where = {"window": ((top, bottom), (left, right)), "out_shape": shape}
         values = dataset.read(colours.to_read, **where)
         rgb = np.moveaxis(colours.rgb(values), 0, -1)
-        rgb = (
-            colours.stretch.applied(rgb)
-            if colours.eight_bit and not colours.stretch.is_slight
-            else rgb
-        )
+        rgb = colours.stretch.shown.applied(rgb) if colours.eight_bit else rgb
         valid = colours.valid(values)
         if colours.mask == "internal":
             valid = dataset.read_masks(1, **where) > 0
