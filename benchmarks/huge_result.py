@@ -9,6 +9,7 @@ but each must still be decoded.
 
 import sys
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -19,6 +20,7 @@ import tifffile
 
 import birdsurvey
 from birdsurvey.detection.scene import Findings
+from birdsurvey.imagery import Image
 from birdsurvey.results import previews
 from birdsurvey.results.pictures import jpeg
 from birdsurvey.results.record import Work
@@ -66,59 +68,80 @@ def write_mosaic(path: Path, square: np.ndarray, across: int, levels: int = 1) -
                 tag.overwrite(np.reshape(tag.value, (count, count))[first].ravel().tolist())
 
 
-def repeated(records: np.ndarray, names: list[str]) -> np.ndarray:
-    every = np.tile(records, ACROSS**2)
-    for axis, shift in zip("yx", np.indices((ACROSS, ACROSS)), strict=True):
+def repeated(records: np.ndarray, names: list[str], across: int) -> np.ndarray:
+    every = np.tile(records, across**2)
+    for axis, shift in zip("yx", np.indices((across, across)), strict=True):
         for name in names:
             every[name + axis] += np.repeat(shift.ravel() * SQUARE_PX, len(records))
     return every
 
 
-def previews_of(square: np.ndarray, step_px: int) -> bytes:
+def previews_of(square: np.ndarray, step_px: int, across: int) -> bytes:
     side, small = -(-SCENE_PX // step_px), {}
     for y, x in np.ndindex(2, 2):
         scene = square[y * SCENE_PX :, x * SCENE_PX :][:SCENE_PX, :SCENE_PX]
         small[y, x] = jpeg(cv2.resize(scene, (side, side), interpolation=cv2.INTER_AREA), 60)
     return b"".join(
         previews._HEAD.pack(x * SCENE_PX, y * SCENE_PX, SCENE_PX, SCENE_PX, len(data)) + data
-        for y, x in np.ndindex(2 * ACROSS, 2 * ACROSS)
+        for y, x in np.ndindex(2 * across, 2 * across)
         for data in [small[y % 2, x % 2]]
     )
 
 
-def write_colonies(path: Path) -> None:
+def write_colonies(path: Path, mosaic: Path, across: int = COLONIES_ACROSS) -> None:
+    """Round ones, in rows all over a mosaic."""
     import geopandas
 
-    step = ACROSS * SQUARE_PX * GSD_M / COLONIES_ACROSS
-    middles = (np.indices((COLONIES_ACROSS,) * 2).reshape(2, -1).T + 0.5) * (step, -step)
-    shapes = shapely.buffer(shapely.points(middles + np.array([WEST, NORTH])), 0.4 * step)
+    with rasterio.open(mosaic) as raster:
+        steps, move, crs = np.divide(raster.shape[::-1], across), raster.transform, raster.crs
+    middles = (np.indices((across, across)).reshape(2, -1).T + 0.5) * steps
+    shapes = geopandas.GeoSeries(shapely.buffer(shapely.points(middles), 0.4 * min(steps)), crs=crs)
     names = {"name": [f"colony {number + 1}" for number in range(len(shapes))]}
-    geopandas.GeoDataFrame(names, geometry=shapes, crs=CRS).to_file(path)
+    geopandas.GeoDataFrame(names, geometry=shapes.affine_transform(move.to_shapely())).to_file(path)
+
+
+def findings_of(image: Path, result: Path) -> Findings:
+    birdsurvey.count(image, result, overwrite=True)
+    (path,) = (result / "candidates").glob("*.bin")
+    return Candidates.read(str(path)).found.findings
+
+
+def count_as_if(
+    find: Callable[[Image], tuple[Findings, bytes]], images: Path, result: Path, **options
+) -> birdsurvey.Survey:
+    """A count in which `find` gives each image's findings and previews, in the networks' place."""
+
+    class Finding(Job):
+        def _detect(self, blocks, store, *_):
+            for image in store.images:
+                findings, small = find(image)
+                found = PieceResult(findings, shapely.box(0, 0, image.width, image.height), small)
+                Candidates(quads_of(image), found).write(store.path(image), image)
+            return Work()
+
+    return Finding([images], result, Settings(overwrite=True, **options)).run()
+
+
+def repeating(square: np.ndarray, folder: Path) -> Callable[[Image], tuple[Findings, bytes]]:
+    """What a count finds in a mosaic of this square."""
+    write_mosaic(folder / "square.tif", square, 1)
+    own = findings_of(folder / "square.tif", folder / "square")
+
+    def find(image: Image) -> tuple[Findings, bytes]:
+        across, step_px = image.width // SQUARE_PX, previews.preview_steps([image])[image.name]
+        cells, peaks = repeated(own.cells, [""], across), repeated(own.peaks, ["", "cell_"], across)
+        return Findings(cells, peaks), previews_of(square, step_px, across)
+
+    return find
 
 
 def main(folder: Path, overviews: bool) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     square = colony(SQUARE_PX, SQUARE_PX, BIRDS)[0]
-    write_mosaic(folder / "square.tif", square, 1)
     write_mosaic(mosaic := folder / "mosaic.tif", square, ACROSS, 9 if overviews else 1)
-    write_colonies(areas := folder / "colonies.gpkg")
-    birdsurvey.count(folder / "square.tif", folder / "square", overwrite=True)
-    (path,) = (folder / "square/candidates").glob("*.bin")
-    own = Candidates.read(str(path)).found.findings
-
-    class Repeating(Job):
-        def _detect(self, blocks, store, *_):
-            (image,) = store.images
-            findings = Findings(repeated(own.cells, [""]), repeated(own.peaks, ["", "cell_"]))
-            small = previews_of(square, previews.preview_steps([image])[image.name])
-            found = PieceResult(findings, shapely.box(0, 0, image.width, image.height), small)
-            Candidates(quads_of(image), found).write(store.path(image), image)
-            return Work()
-
-    survey = Repeating([mosaic], folder / "result", Settings(areas=areas, overwrite=True)).run()
-    with rasterio.open(mosaic) as raster:
-        size = f"{raster.width * raster.height / 1e9:.1f} gigapixels"
-    print(f"{survey.path}: {size}, {survey.total:,} birds")
+    write_colonies(areas := folder / "colonies.gpkg", mosaic)
+    survey = count_as_if(repeating(square, folder), mosaic, folder / "result", areas=areas)
+    print(f"{survey.path}: {survey.record.pixels / 1e9:.1f} gigapixels, {survey.total:,} birds")
 
 
 if __name__ == "__main__":

@@ -20,8 +20,6 @@ import typer
 
 import birdsurvey
 from birdsurvey.detection.scene import CELL, CELL_PX, PEAK, Findings
-from birdsurvey.results.exports.options import Options
-from birdsurvey.results.exports.write import export
 from birdsurvey.survey.execute import Execution
 from birdsurvey.survey.parts import PieceResult, part_path, write_part
 from birdsurvey.survey.plan import Piece
@@ -51,7 +49,7 @@ def main(birds: int = 1_000_000, polygons: int = 10_000, gigapixels: float = 10)
         print(f"{survey.total:,} birds, {side**2 / 1e9:.1f} gigapixels, {kept_mb:.0f} MB kept")
         with timed(f"{polygons:,} new polygons"):
             survey = birdsurvey.count(mosaic, out, areas=areas if polygons else None)
-        export(survey, edited, Options())
+        survey.export(edited)
         rows = pyarrow.csv.read_csv(edited)
         pyarrow.csv.write_csv(rows.filter(rng.random(len(rows)) > 0.001), edited)
         with timed("a correction from a CSV of every bird"):

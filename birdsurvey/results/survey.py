@@ -87,6 +87,13 @@ class Survey:
 
         return survey_picture(self, image, longest_px)[0]
 
+    def export(self, to: storage.PathLike, **options: Any) -> list[str]:
+        """Write one file, with the options of `birdsurvey export`. Returns what to know of it."""
+        from birdsurvey.results.exports.options import Options
+        from birdsurvey.results.exports.write import export
+
+        return export(self, to, Options.parse(**options))
+
     @property
     def classes(self) -> list[ClassTotal]:
         """Empty until some birds are named."""
