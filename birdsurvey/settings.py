@@ -1,8 +1,8 @@
 """The options of a count, declared once for the command line, Python, jobs and the watcher."""
 
-import datetime
 import os
 import re
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
@@ -14,6 +14,7 @@ _METRES = {"mm": 0.001, "cm": 0.01, "m": 1.0}
 _GROUND = re.compile(r"(\d+\.?\d*|\.\d+)\s*(m2|ha|km2|acre)s?")
 _SQUARE_METRES = {"m2": 1.0, "ha": 1e4, "km2": 1e6, "acre": 4046.8564224}
 BIRD_PX_LIMITS = (2, 500)
+POLYGON_OPTIONS = ("areas", "within", "exclude")
 
 File = Annotated[
     str | None, BeforeValidator(lambda at: os.fspath(at) if isinstance(at, os.PathLike) else at)
@@ -84,7 +85,7 @@ class Counting(Parsed):
     )
     tile_size: int = option(
         1024,
-        "How much is counted at once. Changes speed and memory, never the count.",
+        "How much is counted at once. Changes speed and memory.",
         "PX",
         gt=0,
         le=8192,
@@ -113,8 +114,11 @@ class Counting(Parsed):
     @field_validator("date", mode="before")
     @classmethod
     def _is_a_day(cls, day: object) -> str | None:
+        if day is None:
+            return None
         try:
-            return None if day is None else datetime.date.fromisoformat(str(day)[:10]).isoformat()
+            typed = str(day).strip().upper().replace("/", "-")
+            return datetime.fromisoformat(typed).date().isoformat()
         except ValueError:
             raise ValueError("give the year, the month and the day, such as 2024-06-15") from None
 
@@ -164,10 +168,10 @@ class Settings(Counting):
     sample_of: File = option(
         None, "The imagery is a sample of these polygons, or of this much ground.", "FILE|4ha"
     )
-    model: File = option(None, "A model from `birdsurvey train`. Default: the bundled.", "FILE")
+    model: File = option(None, "A model from `learn` or `train`. Default: the bundled one.", "FILE")
     ray: str | None = option(
         None,
-        "A Ray cluster. Default: an embedded one, or none for a few photos.",
+        "A Ray cluster. Default: an embedded one, or none for a small survey.",
         "local|ADDRESS",
     )
     workers: int | None = option(
@@ -184,5 +188,15 @@ class Settings(Counting):
     @property
     def sample_of_m2(self) -> float | None:
         """None unless `sample_of` is a size."""
-        match = _GROUND.fullmatch((self.sample_of or "").strip().lower().replace("²", "2"))
-        return (float(match[1]) * _SQUARE_METRES[match[2]] or None) if match else None
+        return ground_m2(self.sample_of or "")
+
+    def files(self) -> dict[str, str]:
+        """The files of polygons that are given, by option."""
+        names = POLYGON_OPTIONS if self.sample_of_m2 else (*POLYGON_OPTIONS, "sample_of")
+        return {name: path for name in names if (path := getattr(self, name))}
+
+
+def ground_m2(size: str) -> float | None:
+    """None unless this is the size of some ground, such as 4ha."""
+    match = _GROUND.fullmatch(size.strip().lower().replace("²", "2"))
+    return (float(match[1]) * _SQUARE_METRES[match[2]] or None) if match else None

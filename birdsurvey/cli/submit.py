@@ -37,9 +37,7 @@ def count(
 ) -> None:
     """Run `birdsurvey count` on a cluster."""
     submission = _submission(address, shared_disk, settings.ray)
-    given = {name: getattr(settings, name) for name in ("areas", "within", "exclude")}
-    given["sample_of"] = None if settings.sample_of_m2 else settings.sample_of
-    files = {name: submission.path(path) for name, path in given.items() if path}
+    files = {name: submission.path(path) for name, path in settings.files().items()}
     settings = settings.model_copy(update=files | {"model": submission.model(settings.model)})
     paths = [*map(submission.path, inputs), f"--out={submission.path(out, must_exist=False)}"]
     _send(submission, ["count", *paths, *as_arguments(settings)], wait, as_json)

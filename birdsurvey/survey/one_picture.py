@@ -25,6 +25,7 @@ from birdsurvey.results.words import of_target
 from birdsurvey.settings import Settings
 from birdsurvey.survey.packing import packed, unpacked
 from birdsurvey.survey.plan import Piece, quads_of, scene_windows, whole_quads
+from birdsurvey.survey.stated import with_gsd
 from birdsurvey.survey.worker import Counts, Network
 
 if TYPE_CHECKING:
@@ -90,13 +91,14 @@ def _opened(picture: Any, settings: Settings) -> Reader:
         if settings.bands:
             raise UsageError("bands is for files. Of an array, give the three bands themselves.")
         reader = ArrayReader(picture)
-        reader.image = replace(reader.image, oblique=settings.view == "oblique")
+        oblique = settings.view == "oblique"
+        reader.image = with_gsd(replace(reader.image, oblique=oblique), settings.gsd_m)
         return reader
     path = storage.absolute(picture)
     if len(files := find_images([path]).files) != 1 or storage.stat(path) is None:
         raise UsageError(f"{path}: this is not one picture. For a folder, use birdsurvey.count.")
     (image,) = arrange([describe(files[0], settings.bands)], view=settings.view).images
-    return Reader(image)
+    return Reader(with_gsd(image, settings.gsd_m))
 
 
 def _detected(reader: Reader, model: ModelFile, settings: Settings) -> tuple[Findings, Any]:

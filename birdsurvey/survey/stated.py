@@ -13,7 +13,7 @@ def with_stated(layout: Layout, settings: Counting) -> Layout:
     """This comes after the images are grouped, so it changes no group."""
     images, notes = layout.images, []
     if gsd_m := settings.gsd_m:
-        images = [at if at.place else replace(at, stated_gsd_m=gsd_m) for at in images]
+        images = [with_gsd(image, gsd_m) for image in images]
         if all(image.place for image in images):
             notes.append("--gsd was not used. Every image has a place, which gives it a scale.")
         elif any(image.oblique and not image.place for image in images):
@@ -29,6 +29,11 @@ def with_stated(layout: Layout, settings: Counting) -> Layout:
         else:
             images = [_dated(image, day) for image in images]
     return replace(layout, images=images, notes=layout.notes + notes)
+
+
+def with_gsd(image: Image, gsd_m: float | None) -> Image:
+    """An image that has a place keeps the scale which that gives it."""
+    return image if image.place or not gsd_m else replace(image, stated_gsd_m=gsd_m)
 
 
 def _dated(image: Image, day: date) -> Image:

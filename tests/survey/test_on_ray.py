@@ -13,7 +13,7 @@ from ray.cluster_utils import Cluster
 import birdsurvey
 from birdsurvey import storage
 from birdsurvey.cluster import connection, internals, spread
-from birdsurvey.survey import dispatch, job
+from birdsurvey.survey import arranging, dispatch
 from tests.doubles import count_dots, dotted, places, signatures
 from tests.servers import wait_until
 
@@ -149,7 +149,7 @@ def test_more_gpus_than_the_cluster_can_have_is_an_error(mosaic, tmp_path):
 def test_many_images_on_s3_are_not_opened_by_the_driver(bucket, monkeypatch):
     truth = {f"{n:02}.tif": dotted(f"{bucket}/in/{n:02}.tif", 90, 70, n, seed=n) for n in range(40)}
     monkeypatch.setattr(spread, "MANY_IMAGES", 32)
-    monkeypatch.setattr(job, "describe", None)
+    monkeypatch.setattr(arranging, "describe", None)
 
     survey = count_dots(f"{bucket}/in", f"{bucket}/out", device="cpu")
 

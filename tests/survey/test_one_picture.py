@@ -51,6 +51,12 @@ def test_a_file_has_the_birds_that_count_finds(tmp_path):
     same_as_count(birdsurvey.find_birds(path, **options), path, tmp_path / "out", **options)
 
 
+def test_gsd_lets_a_photos_birds_have_a_size_in_centimetres(tmp_path):
+    path, options = save_photo(tmp_path / "a.png", PIXELS), {"gsd": "2.5cm", "bird_size": "45cm"}
+    for picture in (path, PIXELS):
+        same_as_count(birdsurvey.find_birds(picture, **options), path, tmp_path / "out", **options)
+
+
 def test_a_taught_model_names_the_birds_and_leaves_out_its_classes(tmp_path):
     pixels = PIXELS.copy()
     pixels[:, 150:300, 2] //= 2

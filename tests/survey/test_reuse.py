@@ -104,7 +104,7 @@ def test_a_flight_is_not_placed_again_for_a_polygon_and_regroups_as_a_new_count(
     whole = count("in/out")
     assert [group.kind for group in whole.groups] == ["flight"]
     with monkeypatch.context() as patch:
-        patch.setattr("birdsurvey.survey.job.place", pytest.fail)
+        patch.setattr("birdsurvey.survey.arranging.place", pytest.fail)
         part = count("in/out", within=left)
     assert (part.record.work.pixels, part.record.set_aside) == (0, {})
     assert 0 < part.total < whole.total
