@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic import field_validator
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
@@ -13,7 +14,7 @@ from birdsurvey.imagery.io.files import hidden
 from birdsurvey.imagery.io.formats import suffix_of
 from birdsurvey.results.record import RECORD
 from birdsurvey.service import names
-from birdsurvey.settings import Counting
+from birdsurvey.settings import POLYGON_OPTIONS, Counting, ground_m2
 from birdsurvey.storage import Entry
 
 MOST_BYTES = 16_384
@@ -22,6 +23,22 @@ _POLYGON_SUFFIXES = (".gpkg", ".geojson", ".json", ".shp", ".zip", ".kml", ".kmz
 _YAML = "tag:yaml.org,2002:"
 _PLAIN = {_YAML + kind for kind in ("str", "int", "float", "bool", "timestamp", "null")}
 _EXAMPLE = "Write one option on each line, such as `bird-size: 45cm`."
+
+
+class DropOptions(Counting):
+    """What a survey.yaml may set."""
+
+    sample_of: str | None = None
+
+    @field_validator("sample_of")
+    @classmethod
+    def _names_no_file(cls, size: str) -> str:
+        if not ground_m2(size):
+            raise ValueError(
+                "give a size such as 4ha, 1.5km2 or 800m2. It cannot name a file, so put any "
+                "polygons beside it as sample-of.gpkg"
+            )
+        return size
 
 
 def options_for(folder: str, shared: Sequence[str]) -> dict[str, Any]:
@@ -36,11 +53,17 @@ def options_for(folder: str, shared: Sequence[str]) -> dict[str, Any]:
     options: dict[str, Any] = {}
     on_top = [entry for entry in map(storage.stat, shared) if entry]
     for files in (on_top, [entry for entry in own if _is_in(folder, entry)]):
-        if file := _only(_with_role(files, "options")):
-            options |= read_options(file)
+        file = _only(_with_role(files, "options"))
+        typed = read_options(file) if file else {}
+        options |= typed
         for role in names.POLYGON_ROLES:
             if parts := _with_role(files, role):
                 options[role] = _polygons(parts).path
+                if file and role in typed:
+                    raise UsageError(
+                        f"{file.path}: its sample-of and {storage.name(options[role])} cannot "
+                        "both apply. Remove one."
+                    )
     return options
 
 
@@ -50,7 +73,7 @@ def read_options(file: Entry) -> dict[str, Any]:
         if file.size > MOST_BYTES:
             raise UsageError(f"it is longer than {MOST_BYTES:,} bytes. {_EXAMPLE}")
         options = _options(_parsed(storage.read(file.path)))
-        return Counting.parse(**options).model_dump(exclude_unset=True)
+        return DropOptions.parse(**options).model_dump(exclude_unset=True)
     except UsageError as error:
         raise UsageError(f"{file.path}: {str(error).removeprefix('--')}") from None
 
@@ -79,14 +102,14 @@ def _options(root: yaml.Node | None) -> dict[str, str]:
     options = {}
     for key, value in root.value:
         name = _text(key).strip("- ").lower().replace("-", "_").replace(" ", "_")
-        if name in names.POLYGON_ROLES:
+        if name in POLYGON_OPTIONS:
             raise UsageError(f"it cannot name a file. Put one called {name}.gpkg beside it.")
         if name in options:
             raise UsageError(f"{_text(key)} is given twice. Remove one of them.")
         if value.tag != _YAML + "null":
             is_list = value.tag == _YAML + "seq" and isinstance(value, yaml.SequenceNode)
             text = ",".join(map(_text, value.value)) if is_list else _text(value)
-            options[name] = text if name == "target" else text.lower()
+            options[name] = text if name in ("target", "area_name") else text.lower()
     return options
 
 

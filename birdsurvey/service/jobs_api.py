@@ -216,10 +216,12 @@ def _status(details: dict[str, Any]) -> JobStatus:
         cause = "The cluster has no `python` on its PATH. Start Ray with birdsurvey's on it."
     started_ms = details.get("start_time") or 0
     ended_ms = details.get("end_time") or time.time() * 1000
+    # The chart's RayJob has no metadata, and its command line is in base64.
+    command = shlex.join(entry.arguments_in(details["entrypoint"])) or details["entrypoint"]
     return JobStatus(
         job=details["submission_id"] or details["job_id"],
         state=state,
-        command=(details.get("metadata") or {}).get("command", details["entrypoint"]),
+        command=(details.get("metadata") or {}).get("command", command),
         seconds=round(max(0, ended_ms - started_ms) / 1000, 1),
         exit_status=None if state in ("pending", "running") else code if code in (0, 2, 3) else 1,
         cause=cause,

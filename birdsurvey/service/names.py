@@ -3,8 +3,9 @@
 import posixpath
 
 from birdsurvey.imagery.io.formats import ARCHIVE_SUFFIXES, PICTURE_SUFFIXES, suffix_of
+from birdsurvey.settings import POLYGON_OPTIONS
 
-POLYGON_ROLES = ("areas", "within", "exclude")
+POLYGON_ROLES = (*POLYGON_OPTIONS, "sample_of")
 
 
 def is_marker(name: str) -> bool:
@@ -16,7 +17,7 @@ def role(name: str) -> str | None:
     """`options` for survey.yaml, one of POLYGON_ROLES for such a file, or else None."""
     if name.lower().removesuffix(".txt") in ("survey.yaml", "survey.yml"):
         return "options"
-    stem, dot, _ = name.lower().partition(".")
+    stem, dot, _ = name.lower().replace("-", "_").partition(".")
     return (
         stem if dot and stem in POLYGON_ROLES and suffix_of(name) not in PICTURE_SUFFIXES else None
     )

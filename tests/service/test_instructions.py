@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
-from birdsurvey.service.instructions import options_for, read_options
+from birdsurvey.service.instructions import DropOptions, options_for, read_options
+from birdsurvey.service.names import POLYGON_ROLES
 from birdsurvey.settings import Counting, Settings
 
 CLEAN = "target: Adélie penguins\nbird_size: 45cm\nbands: 3,2,1\naltitude: 60\n"
@@ -33,6 +34,24 @@ def test_survey_yaml_means_the_same_however_it_was_typed(tmp_path, data):
     assert read(tmp_path, data) == MEANT
 
 
+def test_only_the_options_about_machines_and_the_model_are_kept_from_a_drop():
+    kept = Settings.model_fields.keys() - DropOptions.model_fields.keys() - set(POLYGON_ROLES)
+    assert kept == {"model", "ray", "workers", "device", "overwrite", "confined"}
+
+
+def test_a_sample_is_of_a_size_or_of_polygons_and_not_of_both(tmp_path):
+    folder = folder_of(tmp_path, "sample_of.gpkg")
+    assert options_for(folder, []) == {"sample_of": f"{folder}/sample_of.gpkg"}
+    assert read(tmp_path, "sample-of: 4 Ha") == {"sample_of": "4 ha"}
+    with pytest.raises(UsageError, match="cannot both apply"):
+        options_for(folder, [])
+
+
+@pytest.mark.parametrize("day", ["2024-06-15", "2024/06/15", "2024-06-15T10:30:00Z"])
+def test_a_date_starts_with_its_year(tmp_path, day):
+    assert read(tmp_path, f"date: {day}") == {"date": "2024-06-15"}
+
+
 def test_a_choice_may_be_in_capitals(tmp_path):
     assert read(tmp_path, "View: Nadir") == {"view": "nadir"}
 
@@ -57,6 +76,9 @@ def test_survey_yaml_can_name_no_file_output_or_machine(tmp_path, name):
         ("target: terns\n  view: nadir", "line 2"),
         ("bird-size 45cm", "not a list of options"),
         ("bird-size: 45", "with its unit"),
+        ("sample-of: 4", "such as 4ha"),
+        ("date: 2024-06-155", "the month and the day"),
+        ("date: 06/07/2024", "the month and the day"),
         ("target: Adélie".encode("cp1252"), "UTF-8"),
         pytest.param("[" * 5000, "not a list of options", id="deep"),
         pytest.param("#" * 20_000, "longer than", id="long"),

@@ -6,7 +6,7 @@ import pytest
 
 from birdsurvey import count
 from birdsurvey.service import entry, submitted
-from birdsurvey.service.jobs_api import JobStatus, Listed
+from birdsurvey.service.jobs_api import JobsApi, JobStatus, Listed
 from tests.doubles import dotted
 
 
@@ -65,3 +65,11 @@ def test_other_jobs_add_no_figures_and_an_unreadable_result_is_no_fault(service,
     assert [finished(service, each) for each in ("complete", "partial", "failed")] == [1, 1, 1]
     assert service.metric("pixels_total") == 0
     assert service.metric("watcher_errors_total", dependency="storage") == 0
+
+
+def test_the_charts_training_is_listed_by_its_command(monkeypatch):
+    line = entry.command(["train", "s3://b/labels", "--classes=on ground,flying"])
+    details = {"submission_id": "a", "status": "RUNNING", "entrypoint": line, "metadata": None}
+    monkeypatch.setattr(JobsApi, "_call", lambda *_: details)
+    shown = JobsApi("http://127.0.0.1:8265").status("a").command
+    assert shown == "train s3://b/labels '--classes=on ground,flying'"

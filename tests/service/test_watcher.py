@@ -1,6 +1,5 @@
 """The bucket's rules, on real MinIO with real counts."""
 
-import json
 import time
 
 import pytest
@@ -9,16 +8,8 @@ from birdsurvey import count, open_survey, storage
 from birdsurvey.errors import UsageError
 from birdsurvey.service import backlog
 from tests.doubles import UTM, dotted, places
-from tests.service.drops import SMALL, drop, names_started
-
-
-def polygon(name):
-    """GeoJSON of a square around the pictures that are placed with UTM."""
-    ring = [[499_990, 5_999_990], [500_010, 5_999_990], [500_010, 6_000_010], [499_990, 6_000_010]]
-    shape = {"type": "Polygon", "coordinates": [[*ring, ring[0]]]}
-    features = [{"type": "Feature", "properties": {"name": name}, "geometry": shape}]
-    crs = {"type": "name", "properties": {"name": "EPSG:32633"}}
-    return json.dumps({"type": "FeatureCollection", "features": features, "crs": crs}).encode()
+from tests.service.drops import SMALL, drop, names_started, polygon
+from tests.teaching import sites
 
 
 def test_an_image_and_a_folder_are_each_counted_once_into_their_name(service_in, folder):
@@ -135,6 +126,40 @@ def test_instructions_at_the_top_apply_to_every_drop_unless_it_has_its_own(servi
     service.settle()
     assert [service.survey(name)["target"] for name in ("a.tif", "f")] == ["skuas", "gulls"]
     assert service.scenes_counted() == 2
+
+
+def test_a_drop_is_a_sample_of_a_size_or_of_its_own_polygons(service):
+    drop(service, "photos/1.tif", 3)
+    drop(service, "photos/2.tif", 5)
+    drop(service, "lake/1.tif", 5, **UTM)
+    service.put("survey.yaml", b"gsd: 2cm\nSample of: 192 m2")
+    service.put("lake/Sample-of.geojson", polygon("lake"))
+    service.start()
+    service.settle()
+    photos, lake = (service.survey(name)["expanded"] for name in ("photos", "lake"))
+    # Each picture shows 9.6 m², and the polygon is 20 m square.
+    assert (photos["whole_m2"], photos["estimate"]) == pytest.approx((192, 80))
+    assert (lake["whole_m2"], lake["count"]) == pytest.approx((400, 5), rel=0.01)
+
+
+def test_the_lessons_and_classes_of_a_sites_model_apply_to_a_drop(service, tmp_path, monkeypatch):
+    monkeypatch.setattr("birdsurvey.survey.job.Network", sites.Looks)
+    truth = sites.site(tmp_path / "in", ["a.tif"])
+    untaught = count(tmp_path / "in", tmp_path / "out")
+    assert sites.tally(untaught, truth)["stump"] == 40
+    taught = untaught.answer(sites.examples(truth, "stump", each=10).assign(answer="no"))
+    taught = taught.answer(sites.examples(truth, "adult", "chick", "decoy"))
+    model = f"{storage.parent(service.inbox)}/models/site.safetensors"
+    taught.set_class("decoy", left_out=True).save_model(model)
+
+    later = sites.site(f"{service.inbox}/june", ["b.tif"], seed=1)
+    service.start(options={"model": model})
+    service.settle()
+
+    survey = open_survey(f"{service.out}/june")
+    assert sites.tally(survey, later) == {"adult": 60, "chick": 20}
+    assert survey.birds["label"].tolist() == sites.kinds_of(survey.birds, later).tolist()
+    assert service.metric("birds_total") == 80
 
 
 def test_bad_drops_get_their_cause_once_and_hold_nothing_up(service):
