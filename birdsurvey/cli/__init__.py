@@ -4,9 +4,10 @@ Those modules import heavy libraries inside their function, so that `--help` is 
 """
 
 import importlib
+import io
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -39,7 +40,7 @@ def application() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    app.callback()(log_to_stderr)
+    app.callback()(_before_any_command)
     for name in COMMANDS:
         command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
         if isinstance(command, typer.Typer):
@@ -54,6 +55,9 @@ def application() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command, and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # On Windows, output that goes to a file has an encoding that lacks most letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         given = sys.argv[1:] if arguments is None else arguments
         status = application()(given or ["--help"], prog_name="birdsurvey", standalone_mode=False)
@@ -62,6 +66,22 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except typer.TyperException as error:
         _fail(f"{error.format_message().rstrip('.')}. See --help.".replace("?.", "?"), 2)
     sys.exit(status or 0)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("birdsurvey", version("birdsurvey"))
+        raise typer.Exit
+
+
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version, and exit.")
+    ] = False,
+) -> None:
+    log_to_stderr()
 
 
 def _fail(message: str, status: int) -> NoReturn:

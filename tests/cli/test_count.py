@@ -1,11 +1,13 @@
 """`birdsurvey count`, as a user runs it."""
 
+import io
 import json
 import os
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from importlib.metadata import version
 
 import geopandas
 import psutil
@@ -186,3 +188,16 @@ def test_ctrl_c_leaves_no_process_and_neither_it_nor_a_kill_loses_a_block(tmp_pa
     survey = birdsurvey.open_survey(tmp_path / "r")
     assert places(survey) == truth
     assert survey.record.work.resumed_blocks == stored >= 2
+
+
+def test_a_name_that_the_outputs_encoding_lacks_does_not_fail_the_count(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "cp1252"))
+    assert run("a.tif", "--target=kākā")[0] == 0
+    sys.stdout.flush()
+    assert written.getvalue().startswith(rb"20 k\u0101k\u0101")
+
+
+def test_the_version_can_be_asked_for(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"birdsurvey {version('birdsurvey')}\n"
