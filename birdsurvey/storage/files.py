@@ -217,7 +217,7 @@ def delete(paths: Iterable[str]) -> None:
 def delete_folder(folder: str) -> None:
     """Remove a folder and all that it holds."""
     if is_s3(folder):
-        delete([entry.path for entry in list_files(folder)])
+        delete([entry.path for keys, _ in _pages(folder, markers=True) for entry in keys])
     else:
         with suppress(MissingError), explained(folder):
             shutil.rmtree(folder)
@@ -268,7 +268,10 @@ def _content_type(path: str) -> dict[str, str]:
     return {"ContentType": "text/html; charset=utf-8"} if path.endswith(".html") else {}
 
 
-def _pages(folder: str, **options: str) -> Iterator[tuple[list[Entry], list[str]]]:
+def _pages(
+    folder: str, *, markers: bool = False, **options: str
+) -> Iterator[tuple[list[Entry], list[str]]]:
+    """`markers` are the keys that end in a slash, with which consoles and pyarrow mark folders."""
     bucket, prefix = split(join(folder, ""))
     root = f"s3://{bucket}/"
     with explained(folder):
@@ -277,6 +280,6 @@ def _pages(folder: str, **options: str) -> Iterator[tuple[list[Entry], list[str]
             files = [
                 Entry(root + at["Key"], at["Size"], at["ETag"], at["LastModified"].timestamp())
                 for at in page.get("Contents", [])
-                if not at["Key"].endswith("/")  # consoles mark folders with such keys
+                if markers or not at["Key"].endswith("/")
             ]
             yield files, [root + at["Prefix"][:-1] for at in page.get("CommonPrefixes", [])]

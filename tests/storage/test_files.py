@@ -77,6 +77,13 @@ def test_one_of_many_writers_creates_the_file(folder):
     assert storage.read(path) == bytes([won.index(True)])
 
 
+def test_a_deleted_folder_leaves_no_marker_of_a_subfolder(bucket):
+    name = storage.split(bucket)[0]
+    storage.client().put_object(Bucket=name, Key="run/step-3/", Body=b"")
+    storage.delete_folder(f"{bucket}/run")
+    assert "Contents" not in storage.client().list_objects_v2(Bucket=name)
+
+
 def test_deleting_removes_only_what_is_named(folder):
     for name in ["a/1", "a/2", "ab", "c"]:
         storage.write(f"{folder}/{name}", b"")
