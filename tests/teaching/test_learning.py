@@ -7,6 +7,7 @@ import pytest
 import shapely
 
 import birdsurvey
+from birdsurvey import storage
 from birdsurvey.cli import main
 from birdsurvey.errors import StoppedError, TooFewMarksError
 from birdsurvey.models.file import ModelFile
@@ -90,6 +91,22 @@ def test_a_better_model_counts_again_and_stays_in_use(site, tmp_path, monkeypatc
         site[0] / "in", tmp_path / "later", model=tmp_path / "site.safetensors"
     )
     assert later.total == learnt.record.model_count
+
+
+def test_a_result_on_s3_learns_from_imagery_on_s3(site, tmp_path, bucket, monkeypatch):
+    monkeypatch.setattr(adapting, "trained", lambda *_: ModelFile.load())
+    for name in ("in/a.png", "in/b.png", "blind.safetensors"):
+        storage.write(f"{bucket}/{name}", (site[0] / name).read_bytes())
+    out = f"{bucket}/out"
+    birdsurvey.count(f"{bucket}/in", out, model=f"{bucket}/blind.safetensors")
+    site[1].query("image == 'a.png'").to_csv(tmp_path / "dots.csv")
+    birdsurvey.correct(out, tmp_path / "dots.csv", complete=True)
+    with pytest.raises(SystemExit, match="0"):
+        main(["learn", out, "--out", f"{bucket}/site.safetensors"])
+    learnt = birdsurvey.open_survey(out)
+    assert learnt.record.learnt.kept == "after"
+    assert learnt.total == pytest.approx(len(site[1]), rel=0.1)
+    assert ModelFile.load(f"{bucket}/site.safetensors").name.endswith("adapted, taught")
 
 
 def test_training_ends_on_time_and_a_model_no_better_is_not_kept(site, tmp_path, monkeypatch):

@@ -1,9 +1,11 @@
 """Training through Ray Train, as `birdsurvey train` runs it."""
 
+import io
 import json
 import os
 import signal
 
+import pandas
 import psutil
 import pytest
 
@@ -34,11 +36,16 @@ def own_train_workers():
 
 @pytest.mark.usefixtures("ray_cluster_with_s3")
 def test_two_workers_train_on_s3_and_go_on_from_a_checkpoint_when_one_is_killed(bucket):
-    data = labelled_folder(f"{bucket}/data")
+    data, classes = labelled_folder(f"{bucket}/data"), ["adult", "chick"]
+    labels = pandas.read_csv(io.BytesIO(storage.read(f"{data}/labels.csv")))
+    labels["label"] = [classes[row % 2] for row in labels.index]
+    storage.write(f"{data}/labels.csv", labels.to_csv(index=False).encode())
     # With no birds added or taken away, the losses of few steps can be compared.
     mixture = {"drawn": 0, "strays": 0, "thinned": 0, "plain": 0, "on_birds": 1}
     config = recipe(bucket, steps=30, checkpoint_steps=10, mixture=mixture)
-    options = Options(config=config, workers=2, checkpoints=f"{bucket}/checkpoints")
+    options = Options(
+        config=config, classes=classes, workers=2, checkpoints=f"{bucket}/checkpoints"
+    )
     news, killed = [], []
 
     def listen(item):
@@ -55,9 +62,10 @@ def test_two_workers_train_on_s3_and_go_on_from_a_checkpoint_when_one_is_killed(
     }
     assert [report.step for report in trained.history] == [10, 20, 30]
     assert trained.history[-1].losses["shape"] < trained.history[0].losses["shape"]
-    birds = storage.read(f"{data}/labels.csv").count(b"\n")
     card = ModelFile.load(f"{bucket}/site.safetensors").card
-    assert card.training["birds"] == {"data": birds}
+    assert card.training["birds"] == {"data": len(labels)}
+    assert [each.name for each in card.classes] == classes
+    assert sorted(each.label for each in card.examples) == sorted(labels["label"])
     assert card.ranges.keys() == ModelFile.load().card.ranges.keys()
     assert storage.read(f"{bucket}/site.losses.csv").count(b"\n") == 4
     assert b"<polyline" in storage.read(f"{bucket}/site.losses.svg")
