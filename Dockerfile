@@ -1,6 +1,6 @@
 # One image for the Ray head, the workers and the watcher.
-#   docker build -t birdsurvey:0.1.0-cuda .
-#   docker build -t birdsurvey:0.1.0-cpu --build-arg FLAVOUR=cpu .
+#   docker build -t birdsurvey:0.2.0-cuda .
+#   docker build -t birdsurvey:0.2.0-cpu --build-arg FLAVOUR=cpu .
 ARG FLAVOUR=cuda
 
 FROM python:3.11-slim-bookworm AS base

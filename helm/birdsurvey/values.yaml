@@ -98,7 +98,7 @@ training:
   out: ""
   # The model to start from: "bundled", one on S3, or "" to start afresh.
   from: bundled
-  # More options of `birdsurvey train`, such as --config=s3://bucket/recipe.yaml.
+  # More options of `birdsurvey train`, such as "--classes=adult,chick", in quotes.
   extraArgs: []
 
 # Objects for the Prometheus operator and Grafana.

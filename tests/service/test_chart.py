@@ -7,8 +7,8 @@ import os
 import re
 import secrets
 import subprocess
+import tomllib
 from contextlib import ExitStack
-from importlib.metadata import version
 
 import pytest
 import yaml
@@ -298,4 +298,7 @@ def test_the_chart_and_the_image_agree():
     assert f'"ray=={values["ray"]["version"]}",' in (ROOT / "pyproject.toml").read_text()
     assert f"USER {values['podSecurityContext']['runAsUser']}:" in dockerfile
     chart = yaml.safe_load((rig.CHART / "Chart.yaml").read_text())
-    assert chart["appVersion"] == version("birdsurvey")
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert chart["appVersion"] == version
+    for page in ("docs/deploy.md", "helm/birdsurvey/examples/cpu.yaml", "Dockerfile"):
+        assert set(re.findall(r"([\d.]+)-(?:cpu|cuda)", (ROOT / page).read_text())) == {version}

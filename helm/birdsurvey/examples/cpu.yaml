@@ -1,6 +1,6 @@
 # A small installation with no GPU. Add your own inbox, results and image.repository.
 image:
-  tag: 0.1.0-cpu
+  tag: 0.2.0-cpu
 watcher:
   maxJobs: 2
 ray:
