@@ -17,6 +17,8 @@ Result = TypeVar("Result")
 
 MANY_IMAGES = 256
 """From this many, images are opened and finished by Ray tasks, and not by the driver."""
+MANY_AGAIN = 3000
+"""The same for a survey that was counted before, whose images each take a few milliseconds."""
 _ATTEMPTS = 3
 _CHUNK = 128
 """Images enough to be worth a process of their own."""
@@ -26,11 +28,12 @@ class Spread(ExitStack):
     """Parallel maps, and a Ray connection that is made when first needed and closed on exit.
 
     With `isolated`, this process opens no image: one of them may have killed the last job.
+    `again` is for a survey that was counted before, which may need no Ray for detection.
     """
 
-    def __init__(self, address: str | None, isolated: bool = False) -> None:
+    def __init__(self, address: str | None, isolated: bool = False, again: bool = False) -> None:
         super().__init__()
-        self._address, self._isolated = address, isolated
+        self._address, self._isolated, self._again = address, isolated, again
         self.on_ray = bool(address) or isolated or connection.in_use()
         self._connected = False
 
@@ -50,7 +53,7 @@ class Spread(ExitStack):
         `crashed` gives the result for an item that keeps killing its Ray worker.
         """
         every = list(items)
-        if len(every) < MANY_IMAGES and not self._isolated:
+        if not (self._are_many(len(every)) or self._isolated):
             return in_threads(function, every)
         chunks = [every[at : at + _CHUNK] for at in range(0, len(every), _CHUNK)]
         each = partial(in_threads, function)
@@ -68,7 +71,7 @@ class Spread(ExitStack):
         self, function: Callable[[Item], Result], items: Sequence[Item], images: int
     ) -> Iterator[Result]:
         """The same for large results, few of which are in memory at once."""
-        if images >= MANY_IMAGES:
+        if self._are_many(images):
             yield from self._on_ray(function, items, _give_up, images // _CHUNK)
             return
         threads = ThreadPoolExecutor(cpu_count())
@@ -77,6 +80,9 @@ class Spread(ExitStack):
             yield from (future.result() for future in _ahead(futures, cpu_count()))
         finally:
             threads.shutdown(cancel_futures=True)
+
+    def _are_many(self, images: int) -> bool:
+        return images >= (MANY_AGAIN if self._again and not self.on_ray else MANY_IMAGES)
 
     def _on_ray(
         self,

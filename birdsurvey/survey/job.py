@@ -122,7 +122,8 @@ class Job:
                 earlier.check_settings(settings, None if self._is_adapted else self._model.sha256)
                 if earlier.record is None:
                     folder.refuse_strangers(files)
-            spread = stack.enter_context(Spread(settings.ray, isolated=claim.taken_over))
+            again = earlier.record is not None and not settings.overwrite
+            spread = stack.enter_context(Spread(settings.ray, claim.taken_over, again))
             with self._timed("plan"):
                 plan = arranged(self._request, spread, earlier.unsquared_sizes())
                 layout = plan.layout

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import birdsurvey
 from benchmarks.flight_simulation import Flight
 from birdsurvey import storage
+from birdsurvey.cluster import spread
 from birdsurvey.decision.birds import tally
 from birdsurvey.detection.scene import PEAK
 from birdsurvey.imagery.io import identity
@@ -29,6 +30,16 @@ EAST = UTM | {"transform": UTM["transform"] @ rasterio.Affine.translation(9000, 
 
 def birds(survey):
     return survey.birds[["x", "y", "size_px", "score"]].sort_values(["x", "y"]).to_numpy().tolist()
+
+
+def test_counting_many_photos_again_starts_no_ray(tmp_path, monkeypatch):
+    for number in range(3):
+        dotted(tmp_path / f"in/{number}.tif", 90, 70, 5, seed=number)
+    count_dots(tmp_path / "in", tmp_path / "out")
+    monkeypatch.setattr(spread, "MANY_IMAGES", 2)
+    monkeypatch.setattr(spread.connection, "in_use", lambda: False)
+    monkeypatch.setattr(spread.Spread, "connect", None)
+    assert count_dots(tmp_path / "in", tmp_path / "out", target="terns").total == 15
 
 
 def test_the_real_model_gives_the_same_birds_however_its_candidates_came_about(tmp_path):
