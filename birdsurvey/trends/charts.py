@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from birdsurvey.imagery.grouping.occasions import grouped
+from birdsurvey.results.scales import round_step
 from birdsurvey.trends.rates import Rate
 from birdsurvey.trends.visits import Visit
 
@@ -38,10 +39,10 @@ class _Axes:
 
     def __init__(self, seasons: Sequence[int], most: float, name: Callable[[int], str]) -> None:
         self._first, self._last = min(seasons), max(seasons)
-        step = _round_step(max(most, 3) / 4)
+        step = round_step(max(most, 3) / 4)
         self._top = step * max(math.ceil(most / step), 1)
         fit = 7 if len(name(self._first)) == 4 else 4
-        every = int(_round_step((self._last - self._first + 1) / fit))
+        every = round_step((self._last - self._first + 1) / fit)
         years = [at for at in range(self._first, self._last + 1) if at % every == 0]
         levels = [step * at for at in range(round(self._top / step) + 1)]
         self.chart = Chart(
@@ -111,11 +112,6 @@ def index_chart(rate: Rate, name: Callable[[int], str]) -> Chart | None:
 
 def day_of(visit: Visit, name: Callable[[int], str]) -> str:
     return name(visit.season) if visit.when.year_only else visit.when.day.isoformat()
-
-
-def _round_step(least: float) -> float:
-    power = 10 ** max(math.floor(math.log10(least)), 0)
-    return float(next(power * at for at in (1, 2, 5, 10) if power * at >= least))
 
 
 def _short(number: float) -> str:

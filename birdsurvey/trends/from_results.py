@@ -2,13 +2,15 @@
 
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
 import shapely
 
 from birdsurvey import storage
+from birdsurvey.errors import UsageError
 from birdsurvey.imagery.grouping.occasions import grouped
 from birdsurvey.results.areas import area_names, own_columns
 from birdsurvey.results.classes import UNSURE
@@ -83,11 +85,12 @@ class Result:
         outlines = dict(zip(areas["area_index"].to_pylist(), shapes, strict=True))
         theirs = own_columns(areas)
         chosen = self._record.settings.get("area_name") or "name" in map(str.casefold, theirs)
+        given = {at for name in theirs for at in areas[name].to_pylist() if isinstance(at, str)}
         sites = {}
         for name, own in grouped(names, lambda index: names[index]).items():
             numbered = any(re.fullmatch(rf"{re.escape(at)} -?[\d.]+", name) for at in theirs)
             numbered &= not re.search("name|colony|site", name, re.IGNORECASE)
-            made_up = name == f"area {own[0] + 1}" and not _holds(areas, theirs, name)
+            made_up = name == f"area {own[0] + 1}" and name not in given
             if made_up or (not chosen and (numbered or len(own) > 1)):
                 for index in own:
                     called = name if len(own) == 1 else f"area {index + 1}"
@@ -165,11 +168,10 @@ class Result:
             return When(min(times).date())
         mosaics = [image["image"] for image in images if image["placed_by"] == "georeference"]
         for name in [*mosaics[:1], storage.name(self._survey.path)]:
-            if found := _DATE_IN_NAME.search(name):
-                when = Dates([]).read(name, found[0])
+            for text, when in _dates_in(name):
                 if when != self._guess:
                     self.notes.append(
-                        f"{self.name}: its imagery has no date, so {found[0]} is taken from a name."
+                        f"{self.name}: its imagery has no date, so {text} is taken from a name."
                     )
                 self._guess = when
                 return when
@@ -186,6 +188,14 @@ class Result:
                     visit.flags += ("partly named",)
 
 
+def _dates_in(name: str) -> Iterator[tuple[str, When]]:
+    """Without numbers that only look like one, such as that of `tiles_2048`."""
+    for found in _DATE_IN_NAME.finditer(name):
+        with suppress(UsageError):
+            if (when := Dates([]).read(name, found[0])).day.year <= date.today().year:
+                yield found[0], when
+
+
 def _method(record: Record) -> str:
     """The model, and whatever else makes it count other things."""
     method, threshold = record.settings.get("method", "both"), record.settings.get("threshold")
@@ -199,10 +209,6 @@ def _method(record: Record) -> str:
 def _gsd_m(images: Sequence[Row]) -> float | None:
     sizes = [image["gsd_m"] for image in images if image["gsd_m"]]
     return statistics.median(sizes) if sizes else None
-
-
-def _holds(areas: Any, columns: Sequence[str], name: str) -> bool:
-    return any(name in areas[column].to_pylist() for column in columns)
 
 
 def _union(outlines: dict[int, Any], indices: Sequence[int]) -> Any:

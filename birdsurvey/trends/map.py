@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 
 from birdsurvey.imagery import Place
+from birdsurvey.results.scales import bar_length
 from birdsurvey.trends.rates import Rate
 from birdsurvey.trends.wording import percent
 
@@ -59,11 +60,9 @@ def map_of(rates: Sequence[Rate], outlines: Mapping[str, Any]) -> Map | None:
     spots.sort(key=lambda spot: -spot.size)
     if len(spots) <= _MOST_LABELS:
         _label(spots)
-    metres = 10 ** math.floor(math.log10(WIDTH / 4 / scale))
-    metres *= max(at for at in (1, 2, 5) if at * metres <= WIDTH / 4 / scale)
-    bar = round(metres * scale, 1), f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
+    metres, length = bar_length(WIDTH / 4 / scale)
     near = f"{abs(lat):.3f}° {'NS'[lat < 0]}, {abs(lon):.3f}° {'EW'[lon < 0]}"
-    return Map(spots, bar, near)
+    return Map(spots, (round(metres * scale, 1), length), near)
 
 
 def _path(shape: Any) -> str:

@@ -8,6 +8,7 @@ from importlib.metadata import version
 import jinja2
 
 from birdsurvey.imagery.grouping.occasions import grouped
+from birdsurvey.results.words import listed
 from birdsurvey.trends import charts, wording
 from birdsurvey.trends import map as maps
 from birdsurvey.trends.colonies import Colony
@@ -61,6 +62,7 @@ def page(
         "interval": wording.interval,
         "cautions": wording.cautions,
         "tone": _tone,
+        "listed": listed,
         "period": words.period,
         "day": lambda visit: charts.day_of(visit, words.season),
         "sentence": lambda rate: sentences[number[id(rate)]],

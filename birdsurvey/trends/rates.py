@@ -8,6 +8,7 @@ import numpy as np
 
 from birdsurvey.statistics.trend import Slope, fit_trend
 from birdsurvey.trends.series import Point, Series
+from birdsurvey.trends.visits import Visit
 
 STEEP = 0.05
 """TRIM's line between a moderate change and a strong one."""
@@ -31,6 +32,8 @@ class Rate:
     """The points that bear on the change, each with the line's value."""
     colonies: int = 0
     """How many bear on it."""
+    lone: list[Point] = field(default_factory=list)
+    """Those that bear on nothing, since each is the only one by its method."""
 
     @property
     def seasons(self) -> list[int]:
@@ -41,6 +44,11 @@ class Rate:
         """The first and the last season that bear on the change."""
         seasons = [point.season for point, _ in self.fitted] or self.seasons
         return min(seasons), max(seasons)
+
+    @property
+    def bearing(self) -> list[Visit]:
+        """The visits that the change rests on."""
+        return [visit for point, _ in self.fitted for visit in point.visits]
 
     @property
     def checked(self) -> bool:
@@ -86,9 +94,10 @@ def _describe(rate: Rate, fit: _Fit, chosen: Sequence[Sequence[Point]]) -> None:
     if slope.runs:
         rate.flags.add("not steady")
     bearing = {id(point) for point, _ in fit.fitted}
-    if "step allowed for" in rate.flags and any(
-        id(point) not in bearing and point.birds and len(own) > 1 for own in chosen for point in own
-    ):
+    if "step allowed for" in rate.flags:
+        several = (point for own in chosen if len(own) > 1 for point in own)
+        rate.lone = [point for point in several if id(point) not in bearing and point.birds]
+    if rate.lone:
         rate.flags.add("lone count")
     if slope.slope == math.inf:
         return

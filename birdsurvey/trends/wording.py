@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from birdsurvey.imagery.io.files import some
 from birdsurvey.results.summary import many
+from birdsurvey.results.words import listed
 from birdsurvey.trends.options import Options
 from birdsurvey.trends.rates import Rate
 from birdsurvey.trends.seasons import season_name
@@ -18,7 +19,9 @@ FLAGS = {
     "other resolution": "The resolution of the imagery changed by over a quarter.",
     "step allowed for": "The step is allowed for: counts are compared only with those "
     "of the same method.",
-    "lone count": "A count that is the only one of its method has no bearing on the trend.",
+    "lone count": "A count that is the only one of its method is left out, and comes in with a "
+    "second year by that method. If you know that the methods agree, say so in the workbench, or "
+    "add --same-method.",
     "step not allowed for": "There are too few counts by each method to allow for the change of "
     "method, so what looks like a change in birds may be only that.",
     "taken as one method": "The counts are compared as they are, as --same-method asks.",
@@ -125,9 +128,21 @@ class Wording:
             text = f"{lead}. With only two visits to compare, that is a change, and not a trend."
         else:
             text = f"{lead} (95% interval: {interval(rate)}), {_MEANS[rate.verdict]}."
-        caveats = [words for flag, words in _CAVEATS.items() if flag in rate.flags]
-        caveats += ["not every count was checked by a person"] * (not rate.checked)
+        caveats = self._caveats(rate)
         return f"{text} {'; '.join(caveats).capitalize()}." if caveats else text
+
+    def _caveats(self, rate: Rate) -> list[str]:
+        flags, said = set(rate.flags), []
+        if rate.lone:
+            seasons = listed(map(self.season, sorted({point.season for point in rate.lone})), 3)
+            counts = "count" if len(rate.lone) == 1 else "counts"
+            said.append(f"this leaves out the {counts} made by another method in {seasons}")
+            if len({point.method for point, _ in rate.fitted}) == 1:
+                flags.discard("step allowed for")
+        said += [words for flag, words in _CAVEATS.items() if flag in flags]
+        if not all(visit.checked for visit in rate.bearing):
+            said.append("not every count was checked by a person")
+        return said
 
 
 def cautions(rate: Rate) -> list[str]:
@@ -153,11 +168,12 @@ def notes_on(rates: Sequence[Rate]) -> list[str]:
 def methods(rates: Sequence[Rate], options: Options, version: str) -> str:
     """A paragraph for a paper. The rates are those of single colonies."""
     flags = {flag for rate in rates for flag in rate.flags}
-    visits = [visit for rate in rates for point in rate.points for visit in point.visits]
+    visits = [visit for rate in rates for visit in rate.bearing]
     colonies = len({rate.area for rate in rates})
     sentences = [
         f"We estimated yearly change at {many(colonies, 'site')} with birdsurvey {version}, by a "
-        "log-linear (quasi-Poisson) model with an effect for each site, as in TRIM.",
+        "log-linear (quasi-Poisson) model with an effect for each site, as in TRIM (Trends and "
+        "Indices for Monitoring data).",
         "Missed visits were left out, and a season with several visits was given "
         f"{_SEASON_RULES[options.season]}.",
         "The 95% intervals come from the scatter of the yearly counts about the trend, with "
@@ -171,6 +187,8 @@ def methods(rates: Sequence[Rate], options: Options, version: str) -> str:
         sentences.append("Samples of a site were expanded to the whole of it.")
     if "step allowed for" in flags:
         sentences.append("Where the method changed, each method had its own effect at each site.")
+    if "lone count" in flags:
+        sentences.append("A count that was a site's only one by its method was left out.")
     if flags & {"step not allowed for", "taken as one method"}:
         sentences.append("At some sites, a change of method was not allowed for.")
     if "partly seen" in flags:

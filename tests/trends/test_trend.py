@@ -114,6 +114,16 @@ def test_a_table_alone_on_disk_or_s3(folder):
     assert abs(row(trend)["annual_change"]) < 0.005
 
 
+def test_a_first_year_of_imagery_is_said_to_be_left_out_and_how_it_comes_in(results, tmp_path):
+    past = table(tmp_path, {"west": [500, 460, 400], "east": [500, 440, 410]}, first=2017)
+    trend = birdsurvey.trend([past, results[0]], tmp_path / "trend")
+    assert "from 2017 to 2019" in trend.sentence
+    assert trend.sentence.endswith(". This leaves out the counts made by another method in 2020.")
+    page = (tmp_path / "trend/trend.html").read_text()
+    assert page.index("--same-method") < page.index("<figure>")
+    assert "Unchecked counts" not in page
+
+
 def test_a_step_from_ground_counts_to_imagery_is_allowed_for(results, tmp_path):
     on_foot = [round(1000 * 0.8**at) for at in range(4)]
     past = table(tmp_path, {" WEST": on_foot, "East": on_foot, "Wests": [5]})
@@ -244,6 +254,9 @@ def test_a_result_needs_a_date(results, tmp_path):
     named = shutil.copytree(undated, tmp_path / "count-2025")
     trend = birdsurvey.trend([*results, named], tmp_path / "trend")
     assert trend.notes == ["count-2025: its imagery has no date, so 2025 is taken from a name."]
+    for name in ("tiles_2048", "run-20191399"):
+        with pytest.raises(UndatedError):
+            birdsurvey.trend(shutil.copytree(undated, tmp_path / name), tmp_path / "trend")
 
 
 def test_samples_are_compared_by_their_totals_for_the_whole(tmp_path):

@@ -14,7 +14,7 @@ from birdsurvey import storage
 from birdsurvey.imagery.place import project
 from birdsurvey.results.birds import BIRDS, read_as_counted, rows_of
 from birdsurvey.results.report.picture import Picture, moved
-from birdsurvey.results.words import figure
+from birdsurvey.results.scales import bar_length
 
 _DENSITY_PX = 4
 _RAMP = np.array([(255, 235, 60, 0), (255, 190, 20, 150), (240, 70, 40, 190), (200, 0, 160, 220)])
@@ -108,7 +108,7 @@ def tags(picture: Picture, names: Mapping[int, str], columns: int = 1) -> list[T
     for width_px in (_NARROW_PX, max(_WIDE_PX / columns, _NARROW_PX)):
         scale = min(width_px / picture.width, TALLEST_PX / picture.height)
         size = np.array([picture.width, picture.height]) * scale
-        taken = [_box(tag, size) for tag in placed.values()]
+        taken = np.reshape([_box(tag, size) for tag in placed.values()], (-1, 2, 2))
         for area, _, bounds in picture.outlines[:_MOST_NAMES]:
             text = names[area]
             text = text if len(text) <= _MOST_LETTERS else text[: _MOST_LETTERS - 1] + "…"
@@ -120,10 +120,10 @@ def tags(picture: Picture, names: Mapping[int, str], columns: int = 1) -> list[T
             spots += [(left, y, (-100, -50)), (x, y, (-50, -50)), (left, top, (0, 0))]
             for spot in spots if area not in placed else ():
                 box = _box(tag := Tag(area, text, *spot, width_px > _NARROW_PX), size)
-                touches = any((box[0] < at[1]).all() and (at[0] < box[1]).all() for at in taken)
+                touches = ((box[0] < taken[:, 1]) & (taken[:, 0] < box[1])).all(1).any()
                 if (box[0] >= 0).all() and (box[1] <= size).all() and not touches:
                     placed[area] = tag
-                    taken.append(box)
+                    taken = np.concatenate([taken, [box]])
                     break
     return list(placed.values())
 
@@ -139,7 +139,5 @@ def scale_bar(picture: Picture) -> tuple[float, str] | None:
     if not picture.pixel_m:
         return None
     width_m = picture.pixel_m * picture.width
-    power = 10 ** math.floor(math.log10(width_m / 3))
-    length_m = max(power * step for step in (1, 2, 5) if power * step <= width_m / 2.999)
-    words = f"{figure(length_m / 1000)} km" if length_m >= 1000 else f"{figure(length_m)} m"
+    length_m, words = bar_length(width_m / 3)
     return round(100 * length_m / width_m, 2), words

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
 from birdsurvey.results.classes import UNSURE
+from birdsurvey.results.scales import round_step
 from birdsurvey.results.seasons import Frame, Season
 
 Point = tuple[float, float]
@@ -38,7 +39,7 @@ def chart(season: Season, classes: Sequence[Season]) -> Chart:
     marks = _time_marks(min(times), max(times)) if times else _frame_marks(len(along))
     start, end = (end([*along.values(), *marks]) for end in (min, max))
     most = (season.peak and season.peak.birds) or 1
-    step = _round_step(most / 4)
+    step = round_step(most / 4)
     top = step * math.ceil(most / step)
 
     def x(at: float) -> float:
@@ -68,11 +69,6 @@ def chart(season: Season, classes: Sequence[Season]) -> Chart:
         [(x(at), words) for at, words in marks.items()],
         [(100 - 100 * count / top, count) for count in range(0, top + 1, step)],
     )
-
-
-def _round_step(least: float) -> int:
-    steps = (digit * 10**power for power in itertools.count() for digit in (1, 2, 5))
-    return int(next(step for step in steps if step >= least))
 
 
 def _seconds(at: datetime) -> float:
