@@ -2,9 +2,9 @@
 
 Each cell gives seconds on the clock and, in brackets, of CPU, for one use on a fresh copy of a
 counted survey. The command is a whole process, imports included. Python is this process, warm as a
-notebook is. The workbench is a running server, asked as its page asks, and timed until the answer is
-there; benchmarks/workbench.py times what a browser adds. An empty cell is a feature that the
-interface lacks.
+notebook is. The workbench is a running server, asked as its page asks, and timed until the answer
+is there; benchmarks/workbench.py times what a browser adds. An empty cell is a feature that the
+interface lacks. The CPU of Ray's own processes is not seen.
 """
 
 import compileall
@@ -84,7 +84,7 @@ class Interface(ExitStack):
         try:
             self.recount()
         finally:
-            os.remove(added)
+            Path(added).unlink()
 
     def sample(self) -> None:
         self.recount(sample_of="500ha")

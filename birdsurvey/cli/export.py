@@ -23,7 +23,7 @@ To = Annotated[
 def export(result: Result, to: To, settings: Options) -> None:
     """Write a result as a picture, or for a spreadsheet, a GIS, DotDotGoose or GBIF."""
     from birdsurvey.results.exports import write
-    from birdsurvey.review.current import open_survey
+    from birdsurvey.teaching.current import open_survey
 
     survey = open_survey(result)
     is_named = any(each.scientific_name for each in survey.record.classes)

@@ -75,13 +75,13 @@ class ByClass:
         }
 
 
-def in_areas(ground: Ground, xy: Floats) -> Iterator[tuple[int, Indices]]:
-    """Each of the user's polygons on an image, and which of some places lie in it."""
-    if not ground.areas:
+def in_areas(areas: Mapping[int, Any], xy: Floats) -> Iterator[tuple[int, Indices]]:
+    """Each of some polygons on an image, and which of some places lie in it."""
+    if not areas:
         return
     order = np.argsort(xy[:, 1])
     down = xy[order, 1]
-    for area, shape in ground.areas.items():
+    for area, shape in areas.items():
         left, top, right, bottom = shape.bounds
         band = order[slice(*np.searchsorted(down, [top - 1, bottom + 1]))]
         band = band[(xy[band, 0] >= left - 1) & (xy[band, 0] <= right + 1)]
@@ -98,7 +98,7 @@ def _counted(path: str, grounds: Sequence[Ground], names: Sequence[str]) -> dict
     for ground in grounds:
         own, group = rows.get(ground.name, np.empty(0, np.int64)), ground.group
         outside, parts = np.ones(len(own), bool), dict[object, Indices]()
-        for area, members in in_areas(ground, xy[own]):
+        for area, members in in_areas(ground.areas, xy[own]):
             parts[group, area], outside[members] = own[members], False
         parts |= dict.fromkeys([ground.name, (group, None), (None, None)], own)
         for key, members in (parts | {(group, OUTSIDE): own[outside]}).items():

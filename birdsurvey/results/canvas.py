@@ -10,9 +10,11 @@ import shapely
 from birdsurvey.errors import UsageError
 from birdsurvey.geometry import Floats, Window
 from birdsurvey.imagery import Reader
+from birdsurvey.imagery.io.colours import Mask
 from birdsurvey.imagery.masks import rasterize
 from birdsurvey.imagery.place import warp
-from birdsurvey.results.pictures import NO_DATA, laid, read_shown, shifted
+from birdsurvey.results.pictures import NO_DATA, laid, shifted
+from birdsurvey.results.pixels import Pixels
 
 NOTEBOOK_PX = 2000
 MOST_PIXELS, MOST_SIDE_PX = 500_000_000, 65_000
@@ -40,22 +42,32 @@ class Canvas:
         step = max(int(1 / self.scale), 1)
         if only_seen:  # with an overlap, so that no hairline shows between two images
             seen = seen.buffer(2 * step, join_style="mitre")
-        across = _STRIP_PX if image.stored == "tiles" else image.width
-        for strip in Window(0, 0, image.width, image.height).cut(across, _STRIP_PX):
+        pixels = Pixels(reader)
+        side_px = _STRIP_PX * min(step, pixels.coarsest)
+        across = side_px if image.stored == "tiles" else image.width
+        for strip in Window(0, 0, image.width, image.height).cut(across, side_px):
             window = strip.grown(
                 2 * step * (self.scale < 1 or only_seen), image.width, image.height
             )
-            counted = None if seen is None else rasterize(seen, window)
+            counted = None if seen is None else _mask(seen, window, step)
             if only_seen and counted is not None and not counted.any():
                 continue
-            rgb = read_shown(reader, window)
+            rgb = pixels.reduced(window, step)
             if counted is not None and only_seen:
                 rgb = np.dstack([rgb, counted * np.uint8(255)])
             elif counted is not None:
                 rgb = np.where(counted[..., None], rgb, rgb // 2 + np.array(NO_DATA, np.uint8) // 2)
-            source = PIL.Image.fromarray(rgb).reduce(step)
+            source = PIL.Image.fromarray(rgb)
             left, top, right, bottom = map(round, warp(move, shapely.box(*strip.bounds)).bounds)
             if right > left and bottom > top:
                 own = shifted(-left, -top) @ move @ shifted(window.x, window.y)
                 layer = laid(source, own @ np.diag([step, step, 1]), (right - left, bottom - top))
                 self.picture.paste(layer, (left, top), layer)
+
+
+def _mask(shape: Any, window: Window, step: int) -> Mask | None:
+    """Of a window that has one pixel for each `step` of the image's."""
+    if shape.covers(shapely.box(*window.bounds)):
+        return None
+    small = shapely.transform(shape, lambda xy: (xy - (window.x, window.y)) / step)
+    return rasterize(small, Window(0, 0, -(-window.width // step), -(-window.height // step)))

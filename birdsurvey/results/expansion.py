@@ -10,11 +10,11 @@ import numpy as np
 
 from birdsurvey import storage
 from birdsurvey.decision.edits import xy_of
-from birdsurvey.decision.ground import inside
 from birdsurvey.geometry import Floats
 from birdsurvey.imagery.grouping.occasions import grouped
 from birdsurvey.imagery.io.files import some
 from birdsurvey.results.birds import BIRDS, DOT_COLUMNS, dots_of, read_as_counted
+from birdsurvey.results.by_class import in_areas
 from birdsurvey.results.classes import UNSURE, counted_names
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.record import Record
@@ -93,9 +93,8 @@ def _birds_by_piece(result: str, design: Design, classes: list[str]) -> dict[str
     found = {label: np.zeros(len(design.pieces)) for label in (None, *classes)}
     for image, own in grouped(enumerate(design.pieces), lambda each: each[1].image).items():
         xy, labels = xy_of(dots[image]), dots[image]["label"]
-        for at, piece in own:
-            within = inside(piece.pixels, xy)
-            found[None][at] = within.sum()
+        for at, within in in_areas({at: piece.pixels for at, piece in own}, xy):
+            found[None][at] = len(within)
             named = collections.Counter(labels[within] if classes else ())
             named[UNSURE] += named[None]
             for label in classes:

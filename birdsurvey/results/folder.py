@@ -15,18 +15,8 @@ from birdsurvey.results.record import RECORD, Record
 WORK = ".birdsurvey"
 """The folder of an unfinished count."""
 CANDIDATES = "candidates"
-_TABLES: tuple[str, ...] = (
-    "images",
-    "cells",
-    "birds",
-    "areas",
-    "series",
-    "ground",
-    "totals",
-    "model_birds",
-)
-_TABLES += ("left_out", "guesses", "sample")
-FILES = (*(f"{table}.parquet" for table in _TABLES), "report.html", "figures.json")
+_TABLES = "images cells birds areas series ground totals model_birds left_out guesses sample"
+FILES = (*(f"{table}.parquet" for table in _TABLES.split()), "report.html", "figures.json")
 """What a count writes beside the record and the rasters. People's marks are not among them."""
 
 

@@ -103,7 +103,7 @@ def _write_counts(result: str, birds: Sequence[tuple[Ground, Records]]) -> None:
         sums = collections.Counter[tuple[object, ...]]()
         for ground, own in birds:
             sums.update(
-                {(ground.group, at): len(some) for at, some in in_areas(ground, xy_of(own))}
+                {(ground.group, at): len(some) for at, some in in_areas(ground.areas, xy_of(own))}
             )
         areas = read_table(path)
         counts = _recounted(areas, ["group", "area_index"], sums)

@@ -58,6 +58,11 @@ def shifted(x: float, y: float) -> Floats:
 
 def laid(source: PIL.Image.Image, move: Floats, size: tuple[int, int]) -> PIL.Image.Image:
     """A picture where a homography puts it on a clear one of this size."""
+    x, y = np.round(move[:2, 2] / move[2, 2]).astype(int).tolist()
+    if np.allclose(move / move[2, 2], shifted(x, y), 0, 1e-9):  # as most are, and far quicker
+        picture = PIL.Image.new("RGBA", size)
+        picture.paste(source, (x, y))
+        return picture
     back = np.linalg.inv(move)
     factors = (back / back[2, 2]).ravel()[:8].tolist()
     return source.convert("RGBA").transform(size, PIL.Image.Transform.PERSPECTIVE, factors)

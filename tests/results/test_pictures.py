@@ -4,16 +4,18 @@ import numpy as np
 import PIL.Image
 import pytest
 import rasterio
+import shapely
 from scipy import ndimage
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
+from birdsurvey.imagery import Reader
 from birdsurvey.results import canvas
 from birdsurvey.results.exports import picture as pictures
-from tests.doubles import dotted
+from tests.doubles import UTM, dotted
 from tests.imagery.fixtures import ground, save_raster, utm, with_birds
 from tests.results.test_exports import exported, run
-from tests.review.reviewing import recount
+from tests.review.reviewing import recount, save_areas
 
 
 def dots_in(picture, colour=(255, 43, 214), tolerance=60):
@@ -52,6 +54,22 @@ def test_a_mosaic_comes_at_full_size_with_its_dots_and_total(tmp_path, captions,
     small = survey.plot(longest_px=1200)
     assert small.size == (1200, 300)
     assert in_order(2 * dots_in(small)) == pytest.approx(in_order(birds), abs=2)
+
+
+def test_a_shrunken_picture_comes_from_overviews_and_is_the_same(tmp_path, monkeypatch):
+    pixels = ndimage.zoom(ground(150, 40), (30, 30, 1), order=1)
+    path = save_raster(tmp_path / "in/a.tif", pixels, **UTM)
+    west = save_areas(tmp_path / "west.parquet", ["west"], [shapely.box(0, 0, 3000, 1200)])
+    plain = np.array(recount(tmp_path, within=west).plot(longest_px=900), int)
+    with rasterio.open(path, "r+") as raster:
+        raster.build_overviews([2, 4], rasterio.enums.Resampling.average)
+    survey = recount(tmp_path, within=west)
+    monkeypatch.setattr(Reader, "read", None)
+    quick = np.array(survey.plot(longest_px=900), int)
+    assert np.abs(quick - plain).mean() < 1
+    dimmed = np.abs(quick - pixels[2::5, 2::5]).mean(2)[150:].mean(0) > 5
+    assert not dimmed[:598].any()
+    assert dimmed[602:].all()
 
 
 def test_long_pixels_are_drawn_as_the_file_has_them(tmp_path):

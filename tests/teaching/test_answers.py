@@ -136,12 +136,17 @@ def test_next_year_needs_no_teaching(survey, truth, tmp_path):
     assert tally(counted.answer(one), later) == RIGHT
 
 
-def test_answers_that_were_stored_before_a_kill_are_in_the_next_opening(survey, truth):
+@pytest.mark.parametrize("exported", [False, True])
+def test_answers_that_were_stored_before_a_kill_are_in_the_next_opening(survey, truth, exported):
     asked = truth.groupby("kind").head(4)
     asked = asked.assign(answer=~asked["kind"].isin(NO_BIRDS))
     killed = mock.patch("birdsurvey.results.model_tables._write_or_remove", side_effect=SystemExit)
     with killed, pytest.raises(SystemExit):
         survey.answer(asked)
+    if exported:
+        with pytest.raises(SystemExit):
+            main(["export", survey.path, "--to", f"{survey.path}.csv"])
+        assert len(pandas.read_csv(f"{survey.path}.csv")) == sum(RIGHT.values())
     assert tally(adds_up(survey.path), truth) == RIGHT
 
 

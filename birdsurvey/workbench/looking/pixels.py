@@ -1,58 +1,15 @@
-"""An image's pixels at a smaller scale, from its overviews where it has any."""
+"""The pixels of a result's images, for the map and the questions."""
 
-import functools
-import math
 import threading
-from typing import Any
-
-import numpy as np
-import PIL.Image
 
 from birdsurvey.geometry import Window
-from birdsurvey.imagery import Image, Reader
+from birdsurvey.imagery import Reader
 from birdsurvey.imagery.io.colours import Rgb
-from birdsurvey.imagery.io.rasters import Raster
 from birdsurvey.results.ground import Ground
-from birdsurvey.results.pictures import NO_DATA, read_shown
+from birdsurvey.results.pixels import Pixels
 from birdsurvey.results.sources import Sources
 
 _OPEN_IMAGES = 8
-
-
-class Pixels:
-    """One image's, for any number of threads."""
-
-    def __init__(self, image: Image) -> None:
-        self._image, self._reader = image, Reader(image)
-        self._raster: Raster | None = None
-        self.coarsest = 1
-        """How many times smaller the smallest overview is."""
-        encoding = image.encoding
-        if encoding and image.orientation == 1 and encoding.colours.mask != "sidecar":
-            self._raster = Raster(image.file, encoding.driver)
-            if not encoding.band_files:
-                self.coarsest = max(self._raster.use(lambda at: at.overviews(1)), default=1)
-
-    def reduced(self, window: Window, step: int) -> Rgb:
-        """A window, with one pixel for each `step` of the image's."""
-        if self._raster and min(step, self.coarsest) > 1:
-            return self._raster.use(functools.partial(self._from_overview, window, step))
-        rgb = np.ascontiguousarray(read_shown(self._reader, window))
-        return np.asarray(PIL.Image.fromarray(rgb).reduce(step)) if step > 1 else rgb
-
-    def _from_overview(self, window: Window, step: int, dataset: Any) -> Rgb:
-        assert self._image.encoding
-        colours = self._image.encoding.colours
-        left, top, right, bottom = np.multiply(window.bounds, self._image.to_stored * 2).round()
-        shape = math.ceil(window.height / step), math.ceil(window.width / step)
-        where = {"window": ((top, bottom), (left, right)), "out_shape": shape}
-        values = dataset.read(colours.to_read, **where)
-        rgb = np.moveaxis(colours.rgb(values), 0, -1)
-        rgb = colours.stretch.shown.applied(rgb) if colours.eight_bit else rgb
-        valid = colours.valid(values)
-        if colours.mask == "internal":
-            valid = dataset.read_masks(1, **where) > 0
-        return rgb if valid is None else np.where(valid[..., None], rgb, np.array(NO_DATA, "u1"))
 
 
 class Imagery:
@@ -65,7 +22,7 @@ class Imagery:
 
     def of(self, ground: Ground) -> Pixels:
         with self._lock:
-            pixels = self._open.pop(ground.id, None) or Pixels(self.sources.image(ground))
+            pixels = self._open.pop(ground.id, None) or Pixels(Reader(self.sources.image(ground)))
             self._open[ground.id] = pixels
             if len(self._open) > _OPEN_IMAGES:
                 del self._open[next(iter(self._open))]
