@@ -48,4 +48,4 @@ def figure(value: float) -> str:
 
 
 def signed_percent(share: float) -> str:
-    return f"{percent:+}%".replace("-", "−") if (percent := round(100 * share)) else "0%"
+    return f"{percent:+,}%".replace("-", "−") if (percent := round(100 * share)) else "0%"

@@ -21,8 +21,6 @@ from birdsurvey import storage
 from birdsurvey.cli import main
 from birdsurvey.errors import UsageError
 from birdsurvey.results.exports import workbook
-from birdsurvey.results.exports.options import Options
-from birdsurvey.results.exports.write import export
 from tests.doubles import dotted
 from tests.imagery.fixtures import ground, save_photo
 from tests.review.reviewing import check, colony, opened, recount, save_areas
@@ -44,7 +42,7 @@ def survey(tmp_path_factory):
 
 
 def exported(survey, path, **options):
-    export(survey, path, Options.parse(**options))
+    survey.export(path, **options)
     return path
 
 

@@ -87,7 +87,7 @@ def test_the_first_close_up_is_where_the_methods_disagree_most(tmp_path, monkeyp
     colony(tmp_path / "in")
     birds = recount(tmp_path).birds.query("768 <= x < 1024 and 512 <= y < 768")
     first = html(tmp_path).partition("least certain")[2].partition("</figure>")[0]
-    assert "colony.tif at 768, 512" in first
+    assert "colony.tif, at pixel 768, 512" in first
     dots = np.array(re.findall(r"M([\d.]+) ([\d.]+)h0", first), float)
     assert dots.tolist() == (birds[["x", "y"]].to_numpy() - (768, 512)).tolist()
     shown = PIL.Image.open(io.BytesIO(base64.b64decode(re.search('base64,([^"]+)', first)[1])))

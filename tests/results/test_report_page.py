@@ -82,7 +82,7 @@ def test_each_colony_is_named_on_the_map_and_shown_close_up_with_the_zeros_first
             "colony-2",
             "colony-1",
         ]
-        assert captions[0] == "colony-279: 0."
+        assert captions[0] == "colony-279: 0 birds."
         assert page.locator(f"{tags.last.get_attribute('href')} .chosen").count() == 1
 
 
@@ -170,7 +170,7 @@ def test_methods_credits_only_what_made_the_count(reading, tmp_path, monkeypatch
         assert ("A-CCNN" in page.inner_text("#methods")) == (in_crowds == 50)
         assert "least score of an individual to 0.25" in page.inner_text("#methods")
         assert page.inner_text("h1") == "1 bird"
-        assert ("two networks each estimate" in page.inner_text("body")) == (in_crowds == 50)
+        assert ("two networks each make" in page.inner_text("body")) == (in_crowds == 50)
 
 
 def test_a_camera_leads_with_its_peak_and_a_chart_whose_gaps_are_open(reading, tmp_path):

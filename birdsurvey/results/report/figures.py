@@ -39,6 +39,7 @@ _MOST_BYTES = 5_000_000
 _EACH_KIND = 4
 _CANDIDATES = 40
 _LEAST_APART = 3
+_MOST_ALONE = 2
 _CELL_COLUMNS = ["image", "x", "y", "width", "height", "count", "count_dam", "count_accnn"]
 
 
@@ -155,7 +156,9 @@ class Figures:
         merits = {
             DISAGREE: apart * (count > 0) * (apart >= _LEAST_APART),
             MOST: count,
-            FEWEST: (count > 0) * (count <= 2) * (1 + np.random.default_rng(0).random(len(count))),
+            FEWEST: (count > 0)
+            * (count <= _MOST_ALONE)
+            * (1 + np.random.default_rng(0).random(len(count))),
         }
         chosen: dict[tuple[str, int, int], tuple[str, Window, dict[str, Any]]] = {}
         for kind, merit in merits.items():
@@ -164,12 +167,19 @@ class Figures:
                 place = cell["image"], cell["y"], cell["x"]
                 if rank < _EACH_KIND and place not in chosen and place[0] in self._images:
                     window = self._square(cell, kind == FEWEST)
+                    if kind == FEWEST and self._birds_in(place[0], window) > _MOST_ALONE:
+                        continue  # It stands at the edge of a crowd in the next cell.
                     if self._afford(self._images[place[0]], window):
                         chosen[place], rank = (kind, window, cell | {"rank": rank}), rank + 1
         # Down each file once, since some can be decoded only from their top.
         for (name, *_), (kind, window, cell) in sorted(chosen.items()):
             if picture := self._close_up(kind, self._images[name], window, CELL_PX, booked=True):
                 yield replace(picture, about=cell | {"x": window.x, "y": window.y})
+
+    def _birds_in(self, image: str, window: Window) -> int:
+        x, y = self._birds[image].T
+        left, top, right, bottom = window.bounds
+        return int(((y >= top) & (y < bottom) & (x >= left) & (x < right)).sum())
 
     def _square(self, cell: dict[str, Any], about_a_bird: bool) -> Window:
         """A cell, or as much about its first bird, moved to lie inside its image."""

@@ -25,7 +25,7 @@ from birdsurvey.results.words import (
 _COVERED = 0.97
 _MOST_NAMED = 4
 _HOW_TO_CHECK = (
-    "For a total with an interval, use the workbench's Check step, or birdsurvey review."
+    "For a total with an interval, use the workbench's Check step, or run birdsurvey review."
 )
 
 

@@ -117,6 +117,7 @@ def _templates() -> jinja2.Environment:
         "when": when,
         "figure": words.figure,
         "ground": words.ground_in_words,
+        "of_target": words.of_target,
         "day": words.day_in_words,
     }
     templates.globals |= {
