@@ -8,6 +8,7 @@ from birdsurvey.cli.options import option, with_settings
 from birdsurvey.cli.review import Result
 from birdsurvey.correction.options import Options
 from birdsurvey.errors import UsageError
+from birdsurvey.survey.startup import short_lived
 from birdsurvey.terminal import printable
 
 File = Annotated[
@@ -17,6 +18,7 @@ File = Annotated[
 
 
 @with_settings
+@short_lived()
 def correct(
     result: Result,
     settings: Options,

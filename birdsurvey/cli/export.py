@@ -8,6 +8,7 @@ import typer
 from birdsurvey.cli.options import with_settings
 from birdsurvey.cli.review import Result
 from birdsurvey.results.exports.options import Options
+from birdsurvey.survey.startup import short_lived
 
 To = Annotated[
     str,
@@ -20,6 +21,7 @@ To = Annotated[
 
 
 @with_settings
+@short_lived()
 def export(result: Result, to: To, settings: Options) -> None:
     """Write a result as a picture, or for a spreadsheet, a GIS, DotDotGoose or GBIF."""
     from birdsurvey.results.exports import write

@@ -6,6 +6,7 @@ import typer
 
 from birdsurvey.cli.options import option, with_settings
 from birdsurvey.errors import UsageError
+from birdsurvey.survey.startup import short_lived
 from birdsurvey.terminal import printable
 from birdsurvey.trends.options import Options
 
@@ -21,6 +22,7 @@ Dates = Annotated[
 
 
 @with_settings
+@short_lived()
 def trend(inputs: Inputs, out: Out, settings: Options, dates: Dates = None) -> None:
     """Say how fast each colony is growing or declining."""
     from birdsurvey.trends.job import run

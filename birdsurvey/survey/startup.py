@@ -1,5 +1,6 @@
-"""Quicker imports, which are most of the time of a small count."""
+"""Quicker imports, which are most of the time of a small job."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,3 +16,15 @@ def uncollected() -> Iterator[None]:
     finally:
         if running:
             gc.enable()
+
+
+@contextmanager
+def short_lived() -> Iterator[None]:
+    """For a process that does one job of seconds. Collecting would be a third of a small one."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

@@ -21,6 +21,7 @@ from birdsurvey.errors import BirdsurveyError, UsageError
 from birdsurvey.results.survey import open_survey
 from birdsurvey.settings import Settings
 from birdsurvey.survey.job import Job, run
+from birdsurvey.survey.startup import short_lived
 from birdsurvey.terminal import log_to_stderr
 from birdsurvey.workbench.editing.pending import clear_pending
 
@@ -97,6 +98,7 @@ def count(server: Server, inputs: list[str], out: str, options: Json) -> str:
     return run(inputs, out, Settings.parse(**options), server.counted).path
 
 
+@short_lived()
 def count_again(server: Server, inputs: list[str], out: str, options: Json) -> None:
     """Never stopped, since the result is not whole while it is being written."""
     settings = Settings.parse(**options | {"overwrite": False, "ray": None, "workers": None})
