@@ -4,6 +4,7 @@ DATA is the folder that benchmarks/speed.py takes.
 """
 
 import itertools
+import json
 import statistics
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 import rasterio
 import typer
@@ -23,6 +25,8 @@ from birdsurvey import storage
 
 app = typer.Typer(add_completion=False)
 COUNT = [sys.executable, "-m", "birdsurvey", "count", "--overwrite"]
+EVERY_COPY = "--group-by=image"
+"""The mosaic's ground repeats, so small photos of it would be set aside as copies."""
 
 
 @app.command()
@@ -30,20 +34,23 @@ def speed(data: Path, megapixels: float = 600, s3: str | None = None) -> None:
     """Whole commands, against the mosaic's. S3 is an empty folder there, if it is to be timed."""
     with tempfile.TemporaryDirectory() as scratch:
         mosaic, out = Path(scratch, "mosaic.tif"), f"{scratch}/out"
-        write_mosaic(mosaic, data, megapixels, 0.1)
+        megapixels, _ = write_mosaic(mosaic, data, megapixels, 0.1)
         script = "import sys, birdsurvey; birdsurvey.count(*sys.argv[1:], overwrite=True).birds"
         commands = {
             "mosaic": [*COUNT, mosaic, "--out", out],
             "20 MP JPEGs": [*COUNT, _cut(mosaic, 4608), "--out", out],
-            "1 MP JPEGs": [*COUNT, _cut(mosaic, 1024), "--out", out],
+            "1 MP JPEGs": [*COUNT, _cut(mosaic, 1024), "--out", out, EVERY_COPY],
             "Python": [sys.executable, "-c", script, mosaic, out],
         }
         if s3:
             storage.write(f"{s3}/mosaic.tif", mosaic.read_bytes())
             commands["S3"] = [*COUNT, f"{s3}/mosaic.tif", "--out", f"{s3}/out"]
+        # Otherwise the first command, which the others are held against, would start cold.
+        _seconds([sys.executable, "-c", "import birdsurvey.survey.job, torch"])
         seconds = {}
         for name, command in commands.items():
             seconds[name] = _seconds(command)
+            _check_all_detected(f"{s3}/out" if name == "S3" else out, megapixels)
             print(f"{name}: {seconds[name]:.1f} s, {seconds[name] / seconds['mosaic']:.2f} times")
 
 
@@ -63,10 +70,12 @@ def memory(data: Path, megapixels: list[float], jpegs: bool = False) -> None:
     for size in megapixels:
         with tempfile.TemporaryDirectory() as scratch:
             mosaic = Path(scratch, "mosaic.tif")
-            write_mosaic(mosaic, data, size, 0.1)
-            inputs = _cut(mosaic, 1024) if jpegs else mosaic
-            command = [*COUNT, inputs, "--out", f"{scratch}/out", "--ray=local", "--workers=1"]
-            print(f"{size:,.0f} MP: {_peak_bytes(command) / 1e9:.2f} GB resident", flush=True)
+            size, _ = write_mosaic(mosaic, data, size, 0.1)
+            inputs = [_cut(mosaic, 1024), EVERY_COPY] if jpegs else [mosaic]
+            command = [*COUNT, *inputs, "--out", f"{scratch}/out", "--ray=local", "--workers=1"]
+            peak = _peak_bytes(command)
+            _check_all_detected(f"{scratch}/out", size)
+            print(f"{size:,.0f} MP: {peak / 1e9:.2f} GB resident", flush=True)
 
 
 def _cut(mosaic: Path, side: int) -> Path:
@@ -75,8 +84,18 @@ def _cut(mosaic: Path, side: int) -> Path:
     with rasterio.open(mosaic) as raster:
         for y, x in itertools.product(range(0, raster.width, side), repeat=2):
             pixels = raster.read(window=Window(x, y, side, side)).transpose(1, 2, 0)
+            # Photos with the very same pixels would be detected only once.
+            pixels[:8, :8] = np.random.default_rng([y, x]).integers(256, size=(8, 8, 3))
             Image.fromarray(pixels).save(folder / f"{y}-{x}.jpg", quality=95)
     return folder
+
+
+def _check_all_detected(result: str, megapixels: float) -> None:
+    detected = json.loads(storage.read(f"{result}/survey.json"))["work"]["pixels"] / 1e6
+    if detected < 0.999 * megapixels:
+        sys.exit(
+            f"Only {detected:.1f} of {megapixels:.1f} MP were detected, so this is no measure."
+        )
 
 
 def _seconds(command: list) -> float:
