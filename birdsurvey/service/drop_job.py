@@ -3,6 +3,7 @@
 import logging
 import signal
 import sys
+from typing import Any
 
 from birdsurvey import storage
 from birdsurvey.errors import BirdsurveyError, ClusterError, ImageError, UsageError
@@ -13,9 +14,10 @@ from birdsurvey.results.summary import summary
 from birdsurvey.results.survey import Survey
 from birdsurvey.service.instructions import options_for
 from birdsurvey.service.ledger import JobOutcome, Ticket
-from birdsurvey.settings import Settings
+from birdsurvey.settings import POLYGON_OPTIONS, Settings
 from birdsurvey.storage.claim import BusyError
 from birdsurvey.survey.job import Job
+from birdsurvey.survey.models import learnt_from
 from birdsurvey.survey.retry import retried
 from birdsurvey.terminal import log_to_stderr, pixel_progress
 
@@ -49,7 +51,7 @@ def run(ticket: Ticket) -> JobOutcome:
 
 def _count(ticket: Ticket) -> Survey:
     try:
-        ModelFile.load(ticket.options.get("model"))
+        model = ModelFile.load(ticket.options.get("model"))
     except UsageError as error:
         raise ClusterError(str(error)) from error
     drop = ticket.drop
@@ -62,6 +64,8 @@ def _count(ticket: Ticket) -> Survey:
             f"{ticket.result}: another survey is already kept under this name. "
             "Give the drop a different name."
         )
+    if earlier:
+        options |= _drawn(ticket.result, earlier, options)
     with pixel_progress() as progress:
         try:
             # Without `overwrite`, a result that is up to date comes back as it is.
@@ -69,4 +73,19 @@ def _count(ticket: Ticket) -> Survey:
         except UsageError:
             if earlier is None:
                 raise
-        return Job([drop], ticket.result, Settings.parse(**options, overwrite=True)).run(progress)
+        # Nobody asked for this overwrite, so it must not undo what `learn` did for the result.
+        model = learnt_from(ticket.result, model)
+        settings = Settings.parse(**options, overwrite=True)
+        return Job([drop], ticket.result, settings, model).run(progress)
+
+
+def _drawn(result: str, earlier: Record, options: dict[str, Any]) -> dict[str, Any]:
+    """The polygons that a person drew on the result, unless the drop has since brought its own."""
+    kept = {}
+    for name in POLYGON_OPTIONS:
+        path = earlier.settings.get(name) or ""
+        if path.startswith(storage.join(result, "")) and (drawn := storage.stat(path)):
+            own = storage.stat(options[name]) if name in options else None
+            if own is None or own.modified <= drawn.modified:
+                kept[name] = path
+    return kept | ({"area_name": earlier.settings.get("area_name")} if "areas" in kept else {})

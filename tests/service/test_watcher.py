@@ -1,12 +1,17 @@
 """The bucket's rules, on real MinIO with real counts."""
 
+import os
 import time
 
 import pytest
 
 from birdsurvey import count, open_survey, storage
 from birdsurvey.errors import UsageError
+from birdsurvey.models.file import ModelFile
 from birdsurvey.service import backlog
+from birdsurvey.settings import Settings
+from birdsurvey.survey import models
+from birdsurvey.survey.job import Job
 from tests.doubles import UTM, dotted, places
 from tests.service.drops import SMALL, drop, names_started, polygon
 from tests.teaching import sites
@@ -160,6 +165,41 @@ def test_the_lessons_and_classes_of_a_sites_model_apply_to_a_drop(service, tmp_p
     assert sites.tally(survey, later) == {"adult": 60, "chick": 20}
     assert survey.birds["label"].tolist() == sites.kinds_of(survey.birds, later).tolist()
     assert service.metric("birds_total") == 80
+
+
+def test_a_result_keeps_its_adapted_model_when_an_image_leaves_its_drop(service):
+    drop(service, "f/1.tif", 3)
+    drop(service, "f/2.tif", 4)
+    service.start()
+    service.settle()
+    bundled, result = ModelFile.load(), f"{service.out}/f"
+    adapted = bundled.changed(name="adapted", training={"learnt_from": [bundled.sha256]})
+    models.keep(result, adapted)
+    Job([f"{service.inbox}/f"], result, Settings(confined=True), adapted).run()
+
+    storage.delete([f"{service.inbox}/f/2.tif"])
+    service.settle()
+
+    assert (service.survey("f")["total"], service.survey("f")["model"]["name"]) == (3, "adapted")
+
+
+def test_polygons_drawn_on_a_result_stay_until_its_drop_brings_newer_ones(service_in, tmp_path):
+    service = service_in(tmp_path.as_posix())
+    drop(service, "f/1.tif", 3, **UTM)
+    storage.write(drawn := f"{service.out}/f/polygons/colonies.geojson", polygon("drawn"))
+    os.utime(drawn, (0, 0))
+    count(f"{service.inbox}/f", f"{service.out}/f", areas=drawn)
+    service.put("f/survey.yaml", b"target: terns")
+    service.start()
+
+    def names():
+        service.settle()
+        survey = open_survey(f"{service.out}/f")
+        return survey.record.target, survey.areas["name"].tolist()
+
+    assert names() == ("terns", ["drawn"])
+    service.put("f/areas.geojson", polygon("dropped"))
+    assert names() == ("terns", ["dropped"])
 
 
 def test_bad_drops_get_their_cause_once_and_hold_nothing_up(service):
