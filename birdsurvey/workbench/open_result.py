@@ -22,6 +22,7 @@ from birdsurvey.results.survey import Survey, open_survey
 from birdsurvey.review.current import is_current
 from birdsurvey.review.publish import holding
 from birdsurvey.storage.claim import lent
+from birdsurvey.workbench.checking.api import ReviewApi
 from birdsurvey.workbench.editing.history import History
 from birdsurvey.workbench.editing.pending import Pending
 from birdsurvey.workbench.editing.polygons import shapes_for
@@ -29,7 +30,6 @@ from birdsurvey.workbench.looking.contents import Contents
 from birdsurvey.workbench.looking.pixels import Imagery
 from birdsurvey.workbench.looking.tally import Tally
 from birdsurvey.workbench.looking.tiles import Tiles
-from birdsurvey.workbench.review_api import ReviewApi
 from birdsurvey.workbench.tasks import Task
 
 log = logging.getLogger(__name__)
@@ -151,9 +151,6 @@ class OpenResult:
         self._history, self._behind = None, True
         self._changed.set()
 
-    async def publish(self) -> None:
-        await self.settle()
-
     async def settle(self, reload: bool = True) -> None:
         """Write the tables and the report now."""
         async with self._settling:
@@ -235,7 +232,7 @@ class OpenResult:
         self.tiles = Tiles(Imagery(self._sources()))
 
     def _new_review(self) -> ReviewApi:
-        return ReviewApi(self.path, self._claim, self.observer, self.moved_to)
+        return ReviewApi(self.path, self._claim, self.observer, self._sources())
 
     def _loaded(self) -> Contents:
         self._contents = self._contents or self._read()

@@ -15,9 +15,10 @@ from xstatic.pkg import leaflet
 
 from birdsurvey.errors import UsageError
 from birdsurvey.workbench import (
-    map_routes,
+    check_routes,
+    correct_routes,
+    look_routes,
     report_routes,
-    review_routes,
     start_routes,
     teach_routes,
     trend_routes,
@@ -44,19 +45,11 @@ class Server:
         app.on_response_prepare.append(add_headers)
         library = {"leaflet.js": _LEAFLET / "leaflet-src.esm.js"}
         library["leaflet.css"] = _LEAFLET / "leaflet.css"
-        self._mount(
-            app,
-            "",
-            [*_files(_under(_HERE / "page") | library), *start_routes.routes, *trend_routes.routes],
-        )
-        self._mount(
-            app,
-            "",
-            [*map_routes.routes, *teach_routes.routes, *report_routes.routes],
-            of_result=True,
-        )
-        self._mount(app, "/check", _files(_under(_HERE / "review_page")))
-        self._mount(app, "/check", review_routes.routes, of_result=True)
+        pages = _files(_under(_HERE / "page") | library)
+        self._mount(app, "", [*pages, *start_routes.routes, *trend_routes.routes])
+        for step in (look_routes, correct_routes, teach_routes, report_routes):
+            self._mount(app, "", step.routes, of_result=True)
+        self._mount(app, "/check", check_routes.routes, of_result=True)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=5)
 
     async def start(self, port: int, if_free: int = 0) -> int:

@@ -12,7 +12,9 @@ import simplejpeg
 from birdsurvey import open_survey
 from birdsurvey.errors import BirdsurveyError, UsageError
 from birdsurvey.imagery import Reader
-from birdsurvey.workbench.review_api import open_review
+from birdsurvey.results.sources import Sources
+from birdsurvey.review.publish import holding
+from birdsurvey.workbench.checking.api import ReviewApi
 from tests.imagery.fixtures import ground, save_photo, with_birds
 from tests.review.reviewing import call, colony, recount, serving
 
@@ -100,13 +102,13 @@ def test_a_result_under_review_is_held_against_a_recount_and_a_second_review(ser
         recount(served[0])
     with (
         pytest.raises(BirdsurveyError, match="being written"),
-        open_review(served[0] / "out", "", None),
+        holding(served[0] / "out"),
     ):
         pass
 
 
 def test_a_folder_that_is_no_result_is_refused_and_left_alone(tmp_path):
-    with pytest.raises(UsageError, match="not a whole result"), open_review(tmp_path, "", None):
+    with pytest.raises(UsageError, match="not a whole result"), holding(tmp_path):
         pass
     assert not list(tmp_path.iterdir())
 
@@ -117,7 +119,8 @@ def test_a_file_that_cannot_be_read_by_windows_is_gone_down_once(tmp_path, monke
     monkeypatch.setattr(
         Reader, "read", lambda self, at, **how: rows.append(at.y) or read(self, at, **how)
     )
-    with open_review(result, "tester", None) as api:
+    with holding(result) as (_, claim):
+        api = ReviewApi(result, claim, "tester", Sources(None, False, None))
         for plot in api.opening(0)["ahead"]:
             picture = simplejpeg.decode_jpeg(api.picture(plot["plot"])).astype(int)
             for x, y in np.subtract(

@@ -1,14 +1,11 @@
-"""What the page asks of a review, as plain values. `review_page/types.d.ts` has their shapes."""
+"""What the page asks of a review, as plain values. `page/check/types.d.ts` has their shapes."""
 
 import copy
 import hashlib
-import math
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict
+from contextlib import suppress
 from typing import Any
 
-import shapely
 from pydantic import BaseModel, Field, FiniteFloat
 
 from birdsurvey import storage
@@ -22,15 +19,16 @@ from birdsurvey.results.words import listed
 from birdsurvey.review.answers import Answer
 from birdsurvey.review.current import is_published
 from birdsurvey.review.draw import keep_seed
-from birdsurvey.review.publish import holding, publish
+from birdsurvey.review.publish import publish
 from birdsurvey.review.sampling import Question
 from birdsurvey.review.scopes import SURVEY, Name
 from birdsurvey.review.session import Review
 from birdsurvey.statistics.estimator import LEAST_PLOTS
 from birdsurvey.storage.claim import Claim
-from birdsurvey.workbench import review_choices
-from birdsurvey.workbench.pictures import Pictures, surroundings
-from birdsurvey.workbench.review_drafts import Drafts
+from birdsurvey.workbench.checking.cards import card, window_of
+from birdsurvey.workbench.checking.choices import Choice, choices, classes
+from birdsurvey.workbench.checking.drafts import Drafts
+from birdsurvey.workbench.checking.pictures import Pictures
 
 AHEAD = 6
 """The plots whose pictures the page holds ready."""
@@ -52,19 +50,17 @@ class Said(BaseModel):
 class ReviewApi:
     """One thread may read pictures, and another publish, while a third does all the rest."""
 
-    def __init__(self, result: str, claim: Claim, observer: str, moved_to: str | None) -> None:
+    def __init__(self, result: str, claim: Claim, observer: str, sources: Sources) -> None:
         survey = open_survey(result)
         self.record = survey.record
         self.review = review = Review(result, self.record.model)
         self._claim, self._observer = claim, observer
-        settings = self.record.settings
-        sources = Sources(settings.get("bands"), bool(settings.get("confined")), moved_to)
         self._pictures = Pictures(sources)
         if not review.shapes:
             raise UsageError(f"{result}: no ground was counted, so there is nothing to check.")
-        self._choices = [at for at in review_choices.choices(survey) if at.name in review.shapes]
+        self._choices = [at for at in choices(survey) if at.name in review.shapes]
         self._position = {choice.name: at for at, choice in enumerate(self._choices)}
-        self._classes, self._drafts = review_choices.classes(self.record), Drafts(result)
+        self._classes, self._drafts = classes(self.record), Drafts(review)
         self._focus = SURVEY
         for plot in review.queue(most=1).tolist():
             self.picture(plot)  # imagery that has gone is better told of now than in the page
@@ -83,7 +79,7 @@ class ReviewApi:
             "classes": self._classes,
             "caveat": SAMPLING_ERROR,
             "round": self._round,
-            "drafted": list(map(self._address, self._drafted())),
+            "drafted": list(map(self._address, self._drafts.unfinished(self._position))),
             **self._queue(focus),
         }
 
@@ -104,14 +100,14 @@ class ReviewApi:
             review.answer(asked.plot, marks, self._observer, focus)
         if not conflict:
             with suppress(StorageError):  # One that is left over no longer has this key.
-                self._drafts.keep(self._draft_key(asked, said.replaces), None)
+                self._drafts.keep(asked, said.replaces, None)
         return {"card": self._card(asked), "conflict": conflict, **self._queue(said.focus)}
 
     def draft(self, said: Said) -> None:
         asked = self._checked(said)
         if (earlier := self.review.answered.get(asked)) and earlier.key != said.replaces:
             raise UsageError("This plot has been answered in another tab. Accept, to see that.")
-        self._drafts.keep(self._draft_key(asked, said.replaces), said.marks)
+        self._drafts.keep(asked, said.replaces, said.marks)
 
     def progress(self, focus: int, precision: float) -> dict[str, Any]:
         review, choice = self.review, self._choice(focus)
@@ -147,9 +143,11 @@ class ReviewApi:
             focus = self._focus
             queue = review.queue(focus, 1000)
             same = queue[images[queue] == images[plot]].tolist()
-            return (self._shown(review.question(each, focus)) for each in same)
+            return (window_of(review, review.question(each, focus)) for each in same)
 
-        return self._pictures.get(review.counted.grounds[images[plot]], self._shown(asked), coming)
+        return self._pictures.get(
+            review.counted.grounds[images[plot]], window_of(review, asked), coming
+        )
 
     def publish(self) -> None:
         """Write the totals into the result, as of the answers stored by now."""
@@ -187,7 +185,7 @@ class ReviewApi:
         )
         return {"checked": checked, "ahead": list(map(self._card, ahead))}
 
-    def _choice(self, focus: int) -> review_choices.Choice:
+    def _choice(self, focus: int) -> Choice:
         if focus >= len(self._choices):
             raise UsageError("There is no such group or area. Load the page again.")
         return self._choices[focus]
@@ -200,80 +198,11 @@ class ReviewApi:
     def _address(self, asked: Question) -> dict[str, Any]:
         return {"plot": asked.plot, "part": self._position.get(asked.part or SURVEY, 0)}
 
-    def _draft_key(self, asked: Question, replaces: str | None) -> str:
-        part = self.review.identity(asked.part) if asked.part else ""
-        return f"{self.review.round.design}/{asked.plot}/{part}/{replaces or ''}"
-
-    def _draft(self, asked: Question) -> Any:
-        answer = self.review.answered.get(asked)
-        return self._drafts.marks.get(self._draft_key(asked, answer.key if answer else None))
-
-    def _drafted(self) -> list[Question]:
-        review, keys = self.review, (key.split("/") for key in self._drafts.marks)
-        own = [(int(at[1]), at[2]) for at in keys if at[0] == review.round.design]
-        parts = {"": SURVEY}
-        if any(part for _, part in own):
-            parts |= {review.identity(name): name for name in self._position}
-        every = {review.question(plot, parts[part]) for plot, part in own if part in parts}
-        standing, checked = review.standing(), review.checked()
-        live = (at for at in every if at in standing or at.plot not in checked)
-        return [asked for asked in live if self._draft(asked) is not None]
-
-    def _marks(self, asked: Question) -> list[list[Any]]:
-        birds = self.review.dots(asked)[["x", "y", "label"]].tolist()
-        return [[x, y, label] if label else [x, y] for x, y, label in birds]
-
     def _card(self, asked: Question) -> dict[str, Any]:
-        review, shown = self.review, self._shown(asked)
-        image, answer = review.round.plots["image"][asked.plot], review.answered.get(asked)
-        area = review.shapes[asked.part or self._focus].get(image) or shapely.Polygon()
-        return self._address(asked) | {
-            "image": review.counted.grounds[image].name,
-            "shown": asdict(shown),
-            "outline": _lines(shapely.get_rings(shapely.get_parts(review.ground(asked)))),
-            "area_outline": _lines(
-                shapely.get_parts(shapely.clip_by_rect(area.boundary, *shown.bounds))
-            ),
-            "bird_px": review.bird_px(asked.plot) or 12,
-            "dots_shown": bool(review.round.dots_shown[asked.plot]),
-            "marks": self._marks(asked),
-            "draft": self._draft(asked),
-            "answer": answer
-            and {
-                "key": answer.key,
-                "unsure": answer.count is None,
-                "observer": answer.observer,
-                "checked_at": answer.checked_at.isoformat(),
-            },
-        }
-
-    def _shown(self, asked: Question) -> Window:
-        review, row = self.review, self.review.round.plots[asked.plot]
-        window = Window(*(int(row[name]) for name in ("x", "y", "width", "height")))
-        if asked.part:
-            left, top, right, bottom = map(math.floor, review.ground(asked).bounds)
-            window = Window(left, top, right - left + 1, bottom - top + 1)
-        return surroundings(
-            window, review.counted.grounds[row["image"]], review.bird_px(asked.plot)
-        )
+        shown = card(self.review, asked, self._focus)
+        return self._address(asked) | shown | {"draft": self._drafts.of(asked)}
 
 
 def _as_given(answer: Answer) -> list[list[Any]] | None:
     marks = [[at for at in mark.values() if at is not None] for mark in answer.marks]
     return None if answer.count is None else marks
-
-
-def _lines(lines: Any) -> list[Any]:
-    return [shapely.get_coordinates(line).tolist() for line in lines if not line.is_empty]
-
-
-@contextmanager
-def open_review(
-    result: storage.PathLike, observer: str, moved_to: str | None
-) -> Iterator[ReviewApi]:
-    """Holds the result against a count or a second review, and publishes at both ends."""
-    with holding(result) as (survey, claim), ExitStack() as stack:
-        api = ReviewApi(survey.path, claim, observer, moved_to)
-        api.publish()  # the last server may have been killed before it could
-        stack.callback(api.publish)
-        yield api

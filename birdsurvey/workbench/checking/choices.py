@@ -48,4 +48,6 @@ def classes(record: Record) -> list[dict[str, Any]]:
     if not all(left_out.values()):
         left_out[UNSURE] = False
     colours = class_colours(left_out)
-    return [{"name": at, "colour": colours[at], "left_out": out} for at, out in left_out.items()]
+    # The counted ones come first, so that each has the same key as in Correct.
+    names = sorted(left_out, key=lambda name: (name == UNSURE, left_out[name]))
+    return [{"name": at, "colour": colours[at], "left_out": left_out[at]} for at in names]

@@ -1,7 +1,7 @@
 // The names that a bird may be given, and the one that is chosen.
 
 /** @import { BirdClass, Mark, Point } from "./types.js" */
-import { element } from "./page.js";
+import { byId } from "../dom.js";
 
 const UNNAMED = "#ff2bd6";
 
@@ -14,15 +14,15 @@ export class Classes {
   /** @param {BirdClass[]} all */
   show(all) {
     this.all = all;
-    element("classes").hidden = element("naming").hidden = !all.length;
-    element("classes").replaceChildren(...all.map((each, index) => this.#button(each, index)));
+    byId("classes").hidden = byId("naming").hidden = !all.length;
+    byId("classes").replaceChildren(...all.map((each, index) => this.#button(each, index)));
   }
 
   /** @param {string | null} name */
   choose(name) {
     this.chosen = name;
     this.all.forEach((each, index) => {
-      element("classes").children[index].ariaPressed = String(each.name === name);
+      byId("classes").children[index].ariaPressed = String(each.name === name);
     });
   }
 

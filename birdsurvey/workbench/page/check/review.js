@@ -1,11 +1,12 @@
 // The review's page: going from plot to plot, changing their dots, and answering.
 
+import { byId, fill, select } from "../dom.js";
 /** @import { Plot } from "./plot.js" */
 /** @import { Mark, Opening, Point } from "./types.js" */
 import { Classes } from "./classes.js";
 import { listen } from "./controls.js";
 import { describe, listChecked } from "./describe.js";
-import { announce, element, list, messageOf, remembered, say } from "./page.js";
+import { announce, messageOf, remembered } from "./page.js";
 import { idOf } from "./plot.js";
 import { Plots } from "./plots.js";
 import { showProgress, takePrecision } from "./progress.js";
@@ -20,7 +21,7 @@ const NEAR_PX = 20;
 const classes = new Classes();
 const saver = new Saver();
 const chosen = remembered("focus");
-const canvas = /** @type {HTMLCanvasElement} */ (element("plot"));
+const canvas = /** @type {HTMLCanvasElement} */ (byId("plot"));
 const view = new View(canvas, click, (mark) => classes.colourOf(mark));
 let plots = new Plots();
 /** @type {Opening} */
@@ -43,7 +44,7 @@ async function move(action) {
     announce("error", messageOf(error));
   }
   busy = false;
-  list("focus").value = `${focus}`;
+  select("focus").value = `${focus}`;
   if (survey) redraw();
 }
 
@@ -54,10 +55,10 @@ async function open(wanted) {
   if (!saver.round && before > 0) survey = await call(`queue?focus=${before}`);
   focus = saver.round ? wanted : Math.max(before, 0);
   chosen.set(survey.choices[focus]);
-  say("title", survey.title);
-  say("caveat", survey.caveat);
-  list("focus").replaceChildren(...survey.choices.map((label, at) => new Option(label, `${at}`)));
-  element("choose").hidden = survey.choices.length < 2;
+  fill("title", survey.title);
+  fill("caveat", survey.caveat);
+  select("focus").replaceChildren(...survey.choices.map((label, at) => new Option(label, `${at}`)));
+  byId("choose").hidden = survey.choices.length < 2;
   classes.show(survey.classes);
   [saver.round, saver.drafted] = [survey.round, new Set(survey.drafted.map(idOf))];
   saver.describe();
@@ -77,9 +78,9 @@ async function show(plot) {
 }
 
 function redraw() {
-  if (element("plot").hidden) return;
+  if (byId("plot").hidden) return;
   describe(view.plot, plots, survey.target, classes.count(view.plot?.marks ?? []));
-  element("hide").ariaPressed = String(view.dotsHidden);
+  byId("hide").ariaPressed = String(view.dotsHidden);
   view.draw();
 }
 
@@ -203,11 +204,11 @@ async function finish() {
   announce("error", "");
   announce("notice", "");
   view.show(null);
-  element("plot").hidden = true;
+  byId("plot").hidden = true;
   for (const control of document.querySelectorAll("button, input, select")) {
     control.setAttribute("disabled", "");
   }
-  say("task", message);
+  fill("task", message);
 }
 
 listen(
@@ -230,16 +231,16 @@ listen(
     if (view.pointedAt >= 0) rename(view.pointedAt);
   },
 );
-element("precision").onchange = () => {
+byId("precision").onchange = () => {
   takePrecision();
   updateProgress();
 };
-element("focus").onchange = () => {
-  const wanted = Number(list("focus").value);
+byId("focus").onchange = () => {
+  const wanted = Number(select("focus").value);
   move(async () => (await leave()) && open(wanted));
 };
-element("go").onchange = () => {
-  const position = Number(list("go").value);
+byId("go").onchange = () => {
+  const position = Number(select("go").value);
   move(async () => (await leave()) && go(position));
 };
 move(() => open(0));

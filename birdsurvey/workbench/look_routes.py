@@ -1,21 +1,20 @@
-"""The addresses of the steps Look and Correct."""
+"""The addresses of the step Look, and the totals that Correct answers with too."""
 
 import asyncio
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 
 import shapely
 from aiohttp import web
 from pydantic import BaseModel, Field, FiniteFloat
 
 from birdsurvey import storage
-from birdsurvey.errors import BirdsurveyError, UsageError
+from birdsurvey.errors import UsageError
 from birdsurvey.imagery import read_polygons
 from birdsurvey.results.areas import names_from
 from birdsurvey.workbench.editing import edits
-from birdsurvey.workbench.editing.gestures import Gesture, Name, Ring, shape_of
 from birdsurvey.workbench.editing.history import History
-from birdsurvey.workbench.editing.polygons import Kind, PolygonFile, laid, loaded
+from birdsurvey.workbench.editing.polygons import laid
 from birdsurvey.workbench.guard import asked
 from birdsurvey.workbench.looking.backdrop import backdrop, backdrop_step
 from birdsurvey.workbench.looking.contents import Contents
@@ -32,37 +31,18 @@ routes = web.RouteTableDef()
 _TILE_WAIT_SECONDS = 0.5
 
 
-class _InView(BaseModel):
+class InView(BaseModel):
     view: str | None = None
     threshold: float | None = Field(None, ge=0, le=1)
 
 
-class _Window(_InView):
+class _Window(InView):
     view: str
     left: FiniteFloat
     top: FiniteFloat
     width: FiniteFloat = Field(gt=0, le=1e9)
     height: FiniteFloat = Field(gt=0, le=1e9)
     scale: FiniteFloat = Field(gt=0)
-
-
-class _Edit(_InView):
-    revision: str = ""
-
-
-class _Marked(Gesture, _Edit):
-    view: str
-
-
-class _Outlined(_Edit):
-    polygons: Kind
-    kind: Literal["draw", "load", "erase", "rename"]
-    ring: Ring | None = None
-    name: Name = ""
-    index: int = Field(0, ge=0)
-    was: str = ""
-    """The name that the page showed for the polygon at `index`."""
-    path: str = ""
 
 
 class _Folder(BaseModel):
@@ -162,65 +142,15 @@ async def _dots(request: web.Request) -> web.Response:
 
 @routes.get("/totals")
 async def _totals(request: web.Request) -> web.Response:
-    given = await asked(request, _InView)
+    given = await asked(request, InView)
     trial = None if given.threshold is None else await _trial(request[RESULT])
-    return await _with_totals(request[RESULT], given, trial=trial)
+    return await with_totals(request[RESULT], given, trial=trial)
 
 
 @routes.get("/threshold")
 async def _threshold(request: web.Request) -> web.Response:
     await request[RESULT].settle()
     return web.json_response({"threshold": (await _trial(request[RESULT])).threshold})
-
-
-@routes.post("/threshold")
-async def _use_threshold(request: web.Request) -> web.Response:
-    result, given = request[RESULT], await asked(request, _Edit)
-    words = f"set the threshold to {given.threshold}"
-    await edits.reset(result, words, lambda _: {"threshold": given.threshold})
-    await _counted_again(result)
-    return await _with_totals(result, given, words)
-
-
-@routes.post("/mark")
-async def _mark(request: web.Request) -> web.Response:
-    result, given = request[RESULT], await asked(request, _Marked)
-    done = await edits.mark(result, given.view, given, given.revision)
-    return await _with_totals(result, given, done)
-
-
-@routes.post("/{way:undo|redo}")
-async def _take_back(request: web.Request) -> web.Response:
-    result, given = request[RESULT], await asked(request, _Edit)
-    done = await edits.take_back(result, given.revision, request.match_info["way"] == "redo")
-    if any(result.pending.changes(name) for name in ("threshold", "exclude")):
-        await _counted_again(result)
-    return await _with_totals(result, given, done)
-
-
-@routes.post("/outline")
-async def _outline(request: web.Request) -> web.Response:
-    result, given = request[RESULT], await asked(request, _Outlined)
-
-    def choose(contents: Contents) -> Any:
-        if given.kind == "load":
-            return loaded(contents, given.polygons, given.path)
-        file = PolygonFile(result.path, contents, result.pending.options, given.polygons)
-        if given.kind == "draw":
-            view, sources = contents.view(given.view or ""), result.tiles.imagery.sources
-            return file.with_drawn(view, shape_of(given.ring or []), given.name, sources)
-        return file.changed(given.index, given.was, given.name if given.kind == "rename" else None)
-
-    words = {
-        "draw": f"drew “{given.name}”" + ", and left it out" * (given.polygons == "exclude"),
-        "load": f"loaded {storage.name(given.path)}",
-        "erase": f"removed the outline “{given.was}”",
-        "rename": f"renamed “{given.was}” to “{given.name}”",
-    }
-    await edits.reset(result, words[given.kind], choose)
-    if given.polygons == "exclude" and given.kind != "draw":
-        await _counted_again(result)
-    return await _with_totals(result, given, words[given.kind])
 
 
 @routes.post("/images")
@@ -233,12 +163,6 @@ async def _view(request: web.Request) -> View:
     return await request[RESULT].looking(Contents.view, request.match_info["view"])
 
 
-async def _counted_again(result: OpenResult) -> None:
-    """For a change that the birds in memory cannot follow. It is stored, whatever happens here."""
-    with suppress(BirdsurveyError):  # The page hears of it from the result's state.
-        await result.settle()
-
-
 async def _trial(result: OpenResult) -> Any:
     from birdsurvey.workbench.looking.trial import Trial
 
@@ -249,12 +173,12 @@ async def _trial(result: OpenResult) -> Any:
     return await contents.trial[1]
 
 
-def _tally(contents: Contents, trial: Any, given: _InView) -> Tally:
+def _tally(contents: Contents, trial: Any, given: InView) -> Tally:
     return Tally(trial.birds, contents.tally.shapes, given.threshold) if trial else contents.tally
 
 
-async def _with_totals(
-    result: OpenResult, given: _InView, done: str = "", trial: Any = None
+async def with_totals(
+    result: OpenResult, given: InView, done: str = "", trial: Any = None
 ) -> web.Response:
     def counted(contents: Contents) -> Json:
         return totals(

@@ -14,11 +14,6 @@ _KEPT = 256
 _IN_ONE_PASS = 128
 
 
-def surroundings(plot: Window, ground: Ground, bird_px: float | None) -> Window:
-    margin_px = round(max(min(plot.width, plot.height) / 10, 3 * (bird_px or 0), 24))
-    return plot.grown(margin_px, ground.width, ground.height)
-
-
 class Pictures:
     """For one thread at a time."""
 

@@ -2,27 +2,28 @@
 
 /** @import { Plot } from "./plot.js" */
 /** @import { Plots } from "./plots.js" */
-import { button, element, list, many, say } from "./page.js";
+import { button, byId, fill, select } from "../dom.js";
+import { many } from "../words.js";
 
 /** @type {(plot: Plot | null, plots: Plots, target: string, birds: number) => void} */
 export function describe(plot, plots, target, birds) {
   const position = plots.position(plot);
   const answer = plot?.card.answer;
   const done = plots.ahead.length ? "" : "Every plot has been checked.";
-  say("task", plot ? task(plot, position, plots.checked.length, target) : done);
-  say("image", plot?.card.image ?? "");
-  say(
+  fill("task", plot ? task(plot, position, plots.checked.length, target) : done);
+  fill("image", plot?.card.image ?? "");
+  fill(
     "accept-text",
     !plot ? "Accept" : answer && !plot.draft ? "Leave as it is" : `Accept ${birds}`,
   );
-  say("unsure-text", plot?.unsure ? "I can tell" : "Cannot tell");
-  const header = /** @type {HTMLElement} */ (element("task").parentElement);
+  fill("unsure-text", plot?.unsure ? "I can tell" : "Cannot tell");
+  const header = /** @type {HTMLElement} */ (byId("task").parentElement);
   header.className = answer ? "earlier" : plot && !plot.card.dots_shown ? "blind" : "";
   for (const id of ["accept", "unsure", "clear", "hide"]) button(id).disabled = !plot;
   button("undo").disabled = !plot?.canUndo;
   button("back").disabled = position === 0;
-  element("plot").dataset.plot = plot?.id ?? "";
-  list("go").value = `${position}`;
+  byId("plot").dataset.plot = plot?.id ?? "";
+  select("go").value = `${position}`;
 }
 
 /** @param {Plots} plots */
@@ -32,7 +33,7 @@ export function listChecked({ checked, ahead }) {
       `Plot ${index + 1}: ${count === null ? "cannot tell" : many(count, "dot")}`,
   );
   labels.push(ahead.length ? "The next new plot" : "The end");
-  list("go").replaceChildren(...labels.map((label, index) => new Option(label, `${index}`)));
+  select("go").replaceChildren(...labels.map((label, index) => new Option(label, `${index}`)));
 }
 
 /** @type {(plot: Plot, position: number, checked: number, target: string) => string} */

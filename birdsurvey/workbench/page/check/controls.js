@@ -1,6 +1,6 @@
 // Buttons and keys. A key goes to the plot, whichever list or field was used last.
 
-import { button, element } from "./page.js";
+import { button, byId } from "../dom.js";
 
 /** @type {Record<string, string[]>} */
 const KEYS = {
@@ -26,9 +26,9 @@ export function listen(actions, onNumber) {
     button(id).onclick = (event) => (event.detail > 1 && ANSWERS.includes(id)) || action();
   }
   addEventListener("click", ({ detail, target }) => {
-    if (detail && target instanceof Element && target.closest("button")) element("plot").focus();
+    if (detail && target instanceof Element && target.closest("button")) byId("plot").focus();
   });
-  addEventListener("change", () => element("plot").focus());
+  addEventListener("change", () => byId("plot").focus());
   addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
     const shortcut = (event.ctrlKey || event.metaKey || event.altKey) && key !== "z";
@@ -37,7 +37,7 @@ export function listen(actions, onNumber) {
     if (!id && !/^[1-9]$/.test(key)) return;
     event.preventDefault();
     const ofField = key === "enter" && event.target instanceof HTMLInputElement;
-    element("plot").focus();
+    byId("plot").focus();
     // A key that is held must not accept plots unseen.
     if (event.repeat || ofField) return;
     if (id) button(id).click();

@@ -1,4 +1,4 @@
-// What workbench/review_api.py sends.
+// What workbench/checking/api.py sends.
 
 export type Point = [number, number];
 /** In the image's pixels. A bird may have a name. */

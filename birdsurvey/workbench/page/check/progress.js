@@ -1,10 +1,12 @@
 // The total so far, and how many more plots it should take.
 
 /** @import { Interval, Progress } from "./types.js" */
-import { announce, element, many, number, remembered, say } from "./page.js";
+import { byId, fill } from "../dom.js";
+import { many, number } from "../words.js";
+import { announce, remembered } from "./page.js";
 import { call } from "./server.js";
 
-const field = /** @type {HTMLInputElement} */ (element("precision"));
+const field = /** @type {HTMLInputElement} */ (byId("precision"));
 const wanted = remembered("precision");
 field.value = wanted.get() ?? field.defaultValue;
 
@@ -29,20 +31,20 @@ export async function showProgress(focus, sightings) {
   const progress = await call(`progress?focus=${focus}&precision=${precision}`).catch(() => null);
   if (!progress || turn !== latest) return;
   const { estimate, checked, plots, more } = progress;
-  say("what", sightings && !focus ? "Sightings in all groups, not a population" : "Checked total");
-  say("estimate", estimate ? number(estimate.estimate) : "…");
-  say("interval", estimate ? interval(estimate) : progress.why_none);
+  fill("what", sightings && !focus ? "Sightings in all groups, not a population" : "Checked total");
+  fill("estimate", estimate ? number(estimate.estimate) : "…");
+  fill("interval", estimate ? interval(estimate) : progress.why_none);
   const classes = Object.entries(estimate?.classes ?? {});
-  element("by-class").replaceChildren(...classes.map(([name, total]) => classLine(name, total)));
-  if (more === null) say("more", "Too many plots were “cannot tell” to reach this precision.");
-  else if (more === 0) say("more", "Reached. You can finish.");
-  else say("more", `${estimate ? "About" : "At least"} ${many(more, "more plot")} to go.`);
-  const bar = /** @type {HTMLProgressElement} */ (element("bar"));
+  byId("by-class").replaceChildren(...classes.map(([name, total]) => classLine(name, total)));
+  if (more === null) fill("more", "Too many plots were “cannot tell” to reach this precision.");
+  else if (more === 0) fill("more", "Reached. You can finish.");
+  else fill("more", `${estimate ? "About" : "At least"} ${many(more, "more plot")} to go.`);
+  const bar = /** @type {HTMLProgressElement} */ (byId("bar"));
   bar.value = more === null ? 0 : checked / (checked + more) || Number(more === 0);
   const model = `The model alone counts ${number(progress.model_count)}.`;
-  say("checked", `${number(checked)} of ${many(plots, "plot")} checked. ${model}`);
+  fill("checked", `${number(checked)} of ${many(plots, "plot")} checked. ${model}`);
   const sway = estimate?.sway?.map(percent);
-  say(
+  fill(
     "sway",
     sway ? `Effect of the dots on your counts: ${sway[0]} (${sway[1]} to ${sway[2]}).` : "",
   );

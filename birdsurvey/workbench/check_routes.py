@@ -1,10 +1,10 @@
-"""The review's addresses. The server puts them, and `review_page/`, under a result's `check/`."""
+"""The addresses of the step Check. The server puts them under a result's `check/`."""
 
 from aiohttp import web
 from pydantic import BaseModel, Field
 
+from birdsurvey.workbench.checking.api import ReviewApi, Said
 from birdsurvey.workbench.open_result import RESULT
-from birdsurvey.workbench.review_api import ReviewApi, Said
 
 routes = web.RouteTableDef()
 
@@ -62,7 +62,7 @@ async def _answer(request: web.Request) -> web.Response:
 @routes.post("/finish")
 async def _finish(request: web.Request) -> web.Response:
     asked, result = _Asked.model_validate_json(await request.read()), request[RESULT]
-    await result.publish()
+    await result.settle()
     message = await result.review(ReviewApi.outcome, asked.focus)
     result.review_finished()
     return web.json_response({"message": message})

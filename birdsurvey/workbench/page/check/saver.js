@@ -2,7 +2,7 @@
 
 /** @import { Plot } from "./plot.js" */
 /** @import { Mark, Receipt } from "./types.js" */
-import { say } from "./page.js";
+import { fill } from "../dom.js";
 import { call, SAVE_SECONDS } from "./server.js";
 
 export class Saver {
@@ -59,7 +59,7 @@ export class Saver {
       ? `Changes to ${whose} are kept, but not yet accepted.`
       : "All answers are saved.";
     if (this.#failed.size) text = "Not saved.";
-    say("saved", this.#waiting ? "Saving…" : text);
+    fill("saved", this.#waiting ? "Saving…" : text);
   }
 
   /** @type {(path: string, plot: Plot, facts: object) => Promise<any>} */

@@ -1,0 +1,1 @@
+"""The step Check: a review, as its page sees it."""
