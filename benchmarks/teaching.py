@@ -1,6 +1,6 @@
 """Answers questions from each set's labels, and prints count error and F1 before and after.
 
-    uv run benchmarks/teaching.py DATA [SET...] [--wrong 0.1] [--edits] [--keep FOLDER]
+    uv run benchmarks/teaching.py DATA [SET...] [--wrong 0.1] [--edits [--together]] [--keep FOLDER]
 
 DATA is a folder with the `val` and `unseen` sets of docs/model-card.md. A question is answered
 "bird" if a label lies within matching reach of it. "Unasked" leaves out of the scores each
@@ -31,6 +31,7 @@ def main() -> None:
     parser.add_argument("--round", type=int, default=10, help="questions at a time")
     parser.add_argument("--wrong", type=float, default=0, help="the share of wrong answers")
     parser.add_argument("--edits", action="store_true", help="mend mistakes, and ask nothing")
+    parser.add_argument("--together", action="store_true", help="mend those of one spot")
     options, rows = parser.parse_intermixed_args(), []
     print("| Set | Before | After | Unasked, before | Unasked, after |")
     for name in options.sets or SETS:
@@ -121,7 +122,13 @@ def _edited(survey, labels, options):
             own[["x", "y", "size_px"]].to_numpy(float), true[["x", "y"]].to_numpy(float)
         )
         mistakes.append(true[missed][["image", "x", "y"]].set_axis([-1] * missed.sum()))
-    mended = pandas.concat(mistakes).sample(frac=1, random_state=0)[: options.answers]
+    mended = pandas.concat(mistakes).sample(frac=1, random_state=0)
+    if options.together:  # Those nearest to the first, and then those of the next images.
+        image = pandas.factorize(mended["image"], sort=True)[0]
+        xy = mended[["x", "y"]].to_numpy(float)
+        order = np.hypot(*(xy - xy[0]).T), (image - image[0]) % (image.max() + 1)
+        mended = mended.iloc[np.lexsort(order)]
+    mended = mended[: options.answers]
     points = pandas.concat([birds.drop(mended.index, errors="ignore"), mended[mended.index < 0]])
     empty = pandas.DataFrame({"image": sorted(set(labels) - set(points["image"]))})
     pandas.concat([points, empty])[["image", "x", "y"]].to_csv(

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from birdsurvey.decision.birds import SHADOW
 from birdsurvey.decision.differences import SAME_PX
 from birdsurvey.decision.edits import Edit, matched, near, reach_px, xy_of
 from birdsurvey.decision.ground import inside
@@ -21,6 +22,9 @@ SILENCE = 0.1
 PICKED = 0.3
 """Edits are made where the judge is wrong, so they tell little of how often it is. Where an edited
 candidate looks like the one that was left alone, only this share of their odds is tested."""
+MOST_EDITS, SQUARE_PX = 3, 1024
+"""People mend the worst spot first, and its faults are not the survey's. So in a square of an
+image, only so many of the added birds are lessons, and so many of the removed ones."""
 _UNKNOWN, _NO, _YES = -1, 0, 1
 _MOST_REACH_PX = 400
 
@@ -48,10 +52,13 @@ def verdicts(peaks: Records, odds: Floats, edits: Sequence[Edit], asked: Floats)
     edited = np.flatnonzero((said != _UNKNOWN) & ~whole)
     edited = edited[matched(xy[edited], asked, SAME_PX) < 0]
     mended = edited[strong[edited] != said[edited]]
+    free = np.flatnonzero((said == _UNKNOWN) & ~whole)
+    mended = mended[~_doubles(peaks[around], np.where(said == _UNKNOWN, strong, said), mended)]
+    mended = _thinned(xy, strong, mended)
     # People name and nudge only what is a bird, which would teach that every candidate is one.
     said[np.setdiff1d(edited, mended)] = _UNKNOWN
     known = np.flatnonzero(said != _UNKNOWN)
-    paired, silent = _left_alone(xy, strong, mended, np.flatnonzero((said == _UNKNOWN) & ~whole))
+    paired, silent = _left_alone(xy, strong, mended, free)
     found = np.empty(len(known) + len(silent), VERDICT)
     found["peak"] = around[np.r_[known, silent]]
     found["is_bird"] = np.r_[said[known] == _YES, strong[silent]]
@@ -90,6 +97,29 @@ def _on_a_bird(xy: Floats, birds: Records) -> NDArray[np.bool_]:
         return np.zeros(len(xy), bool)
     distance, nearest = KDTree(xy_of(birds)).query(xy)
     return np.asarray(distance < reach_px(birds)[nearest])
+
+
+def _doubles(peaks: Records, is_bird: Indices, mended: Indices) -> NDArray[np.bool_]:
+    """Which were removed beside a bird that stays, and so may have been a second dot on it.
+
+    Those look like birds, and would teach that birds are none.
+    """
+    birds, own = peaks[is_bird == _YES], peaks[mended]
+    if not len(birds):
+        return np.zeros(len(own), bool)
+    distance, nearest = KDTree(xy_of(birds)).query(xy_of(own))
+    reach = SHADOW * np.maximum(own["size_px"], birds["size_px"][nearest])
+    return np.asarray((is_bird[mended] == _NO) & (distance < reach))
+
+
+def _thinned(xy: Floats, strong: NDArray[np.bool_], mended: Indices) -> Indices:
+    """A random few of each kind from each square."""
+    mended = np.random.default_rng(0).permutation(mended)
+    kinds = np.column_stack([xy[mended] // SQUARE_PX, strong[mended]])
+    order = np.lexsort(kinds.T)
+    mended, kinds = mended[order], kinds[order]
+    spare = MOST_EDITS + np.flatnonzero((kinds[MOST_EDITS:] == kinds[:-MOST_EDITS]).all(1))
+    return np.delete(mended, spare)
 
 
 def _left_alone(xy: Floats, strong: NDArray[np.bool_], mended: Indices, free: Indices) -> Indices:

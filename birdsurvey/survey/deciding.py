@@ -46,8 +46,7 @@ def decided(result: str, record: Record) -> Record:
             raise
     if model and (said.taught_at or before.lessons) and is_judged(record, model.card):
         pool = Pool.of(result, record, said.grounds, model.card)
-        edits = said.marks(said.taught_at).edits
-        lessons = pool.lessons(pool.verdicts(edits, said.questioned), list(edits))
+        lessons = said.lessons(pool)
         birds = [as_named(each) for each in pool.birds(lessons)]
     else:
         birds = read_model_birds(result, said.grounds)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from birdsurvey.geometry import Floats
+from birdsurvey.models.card import Lesson
 from birdsurvey.results.classes import declared
 from birdsurvey.results.corrections import Correction, read_corrections, standing
 from birdsurvey.results.ground import Ground, read_ground
@@ -15,6 +16,7 @@ from birdsurvey.results.record import Model
 from birdsurvey.review.answers import read_answers
 from birdsurvey.review.marks import Marks
 from birdsurvey.survey.plan import digest
+from birdsurvey.survey.pool import Pool
 
 
 class Said:
@@ -56,6 +58,11 @@ class Said:
     def questioned(self) -> dict[str, Floats]:
         """The same without the rounds of names alone, whose birds the person picked out."""
         return _places([each for each in self.standing if each.answers["label"].null_count])
+
+    def lessons(self, pool: Pool) -> tuple[Lesson, ...]:
+        """Those of the marks that the model has been told to learn from, and its own."""
+        edits = self.marks(self.taught_at).edits
+        return pool.lessons(pool.verdicts(edits, self.questioned), list(edits))
 
     @property
     def digest(self) -> str:

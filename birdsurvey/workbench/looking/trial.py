@@ -24,14 +24,11 @@ class Trial:
         said, card = Said(result, record.model), model_of(result, record).card
         own = record.settings.get("threshold")
         self.threshold: float = card.decisions.least if own is None else own
-        pool, lessons = Pool.of(result, record, said.grounds, card), card.decisions.lessons
-        if said.taught_at:
-            taught = said.marks(said.taught_at).edits
-            lessons = pool.lessons(pool.verdicts(taught, said.asked), list(taught))
+        pool = Pool.of(result, record, said.grounds, card)
         path = storage.join(result, LEFT_OUT)
         left_out = dots_of(read_as_counted(path, DOT_COLUMNS)) if storage.stat(path) else {}
         tables = []
-        for ground, found in zip(said.grounds, pool.birds(lessons, LOWEST), strict=True):
+        for ground, found in zip(said.grounds, pool.birds(said.lessons(pool), LOWEST), strict=True):
             birds = dots(xy_of(found), found["size_px"], row=np.arange(len(found)))
             if ground.name in left_out:
                 birds = birds[matched(xy_of(birds), xy_of(left_out[ground.name]), SAME_PX) < 0]
