@@ -11,8 +11,9 @@ from birdsurvey import storage
 from birdsurvey.correction.files import PointFile
 from birdsurvey.correction.options import Options
 from birdsurvey.correction.placing import as_image, place_points
+from birdsurvey.correction.rows import beside, rows_for, rows_in_full
 from birdsurvey.decision.differences import SAME_PX, Differences
-from birdsurvey.decision.edits import dots, edited, matched, reach_px, snapped, xy_of
+from birdsurvey.decision.edits import dots, edited, matched, snapped, xy_of
 from birdsurvey.decision.ground import inside
 from birdsurvey.errors import UsageError
 from birdsurvey.geometry import Records
@@ -34,7 +35,6 @@ _FEW = 5
 _OF_A_MAP, _OF_A_PICTURE = 0.1, 1 / 3
 """Beyond a few, and this share of the birds, those that a file lacks far from its points are more
 likely outside it than removed. People cut up maps, but seldom a photo or an export in place."""
-_BESIDE_REACHES = 2
 
 
 class Comparison:
@@ -247,23 +247,15 @@ class Comparison:
         before = shapely.union_all([shapely.Polygon(), *(at.ground for at in edits if at)])
         if not changed and (shape - before).area < 1:
             return []
-        outline = {"change": "ground", "image_id": ground.id, "image": ground.name}
-        whole = pa.Table.from_pylist([{**outline, "ground_wkb": shape.wkb}], ROWS)
-        return [rows_for(ground, "confirm", confirmed), whole]
+        return rows_in_full(ground, shape, confirmed)
 
     def _beside(self, image: str, left: Records, claims: Records) -> Records:
         """The birds that were left, on either side of --within, near those that were changed."""
-        from scipy.spatial import KDTree
-
         if (shape := self._covered[image]) is not None:
             left = np.concatenate(
                 [left, self._best[image][~inside(shape, xy_of(self._best[image]))]]
             )
-        if not len(claims) or not len(left):
-            return dots()
-        reach = _BESIDE_REACHES * reach_px(claims)
-        near = KDTree(xy_of(left), balanced_tree=False).query_ball_point(xy_of(claims), reach)
-        return left[np.unique(np.concatenate([[], *near]).astype(np.int64))]
+        return left[beside(claims, xy_of(left))]
 
 
 def _size(found: Mapping[str, Differences]) -> int:
@@ -272,18 +264,3 @@ def _size(found: Mapping[str, Differences]) -> int:
 
 def _is_mosaic(ground: Ground) -> bool:
     return bool(ground.place and ground.place.matrix[6:] == (0, 0, 1))
-
-
-def rows_for(
-    ground: Ground, change: str, birds: Records, origins: Records | None = None
-) -> pa.Table:
-    texts = {"change": change, "image_id": ground.id, "image": ground.name}
-    columns: dict[str, Any] = {name: [text] * len(birds) for name, text in texts.items()}
-    columns |= {name: birds[name] for name in ("label", "size_px")}
-    columns |= {} if change == "remove" else {axis: birds[axis] for axis in "xy"}
-    columns |= {} if origins is None else {f"from_{axis}": origins[axis] for axis in "xy"}
-    arrays = [
-        pa.array(columns.get(each.name, [None] * len(birds)), each.type, from_pandas=True)
-        for each in ROWS
-    ]
-    return pa.Table.from_arrays(arrays, schema=ROWS)

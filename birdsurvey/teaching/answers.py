@@ -10,8 +10,9 @@ from scipy.spatial import KDTree
 
 from birdsurvey import storage
 from birdsurvey.correction.correct import stored, undo
+from birdsurvey.correction.rows import beside
 from birdsurvey.decision.differences import SAME_PX
-from birdsurvey.decision.edits import dots, matched, reach_px, snapped, xy_of
+from birdsurvey.decision.edits import dots, matched, snapped, xy_of
 from birdsurvey.decision.ground import inside
 from birdsurvey.errors import UsageError
 from birdsurvey.geometry import Floats
@@ -33,7 +34,6 @@ _WORDS = {
     **dict.fromkeys(["skip", "", "?", UNSURE, "not sure", "cannot tell", "can't tell"], "skip"),
 }
 _LISTED = ["image", "image_id", "x", "y", "size_px", "answer", "observer", "made_at", "correction"]
-_BESIDE_REACHES = 2
 
 
 def answer(result: storage.PathLike, answers: Any = None, observer: str | None = None) -> Survey:
@@ -143,9 +143,7 @@ def _answered(survey: Survey, pool: Pool, answers: Any) -> Iterator[Row]:
 
 def _beside(placed: Any, birds: Floats) -> Floats:
     """The other birds near some answers, which those must not be taken to speak of."""
-    tree = KDTree(birds, balanced_tree=False, compact_nodes=False)
-    near = tree.query_ball_point(xy_of(placed), _BESIDE_REACHES * reach_px(placed))
-    birds = birds[np.unique(np.concatenate([[], *near]).astype(np.int64))]
+    birds = birds[beside(placed, birds)]
     return birds[matched(birds, xy_of(placed), SAME_PX) < 0]
 
 

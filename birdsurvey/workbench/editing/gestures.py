@@ -8,7 +8,7 @@ import pyarrow as pa
 import shapely
 from pydantic import BaseModel, Field, FiniteFloat, StringConstraints
 
-from birdsurvey.correction.comparing import rows_for
+from birdsurvey.correction.rows import BESIDE_REACHES, beside, rows_for, rows_in_full
 from birdsurvey.decision.edits import USUAL_PX, dots, reach_px, xy_of
 from birdsurvey.decision.ground import inside
 from birdsurvey.errors import UsageError
@@ -25,7 +25,6 @@ Ring = Annotated[list[Point], Field(min_length=3, max_length=20_000)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
 
 _ROUNDING_PX = 0.05
-_BESIDE_REACHES = 2
 _NEAR_PX = 256
 
 
@@ -116,9 +115,7 @@ class Gestures:
             if own.area:
                 birds = self._birds.dots_in(ground.id, own.bounds)
                 birds["label"] = None  # Each keeps its name, and no guess becomes an example.
-                yield rows_for(ground, "confirm", birds[inside(own, xy_of(birds))])
-                outline = {"change": "ground", "image_id": ground.id, "image": ground.name}
-                yield pa.Table.from_pylist([outline | {"ground_wkb": own.wkb}], ROWS)
+                yield from rows_in_full(ground, own, birds[inside(own, xy_of(birds))])
 
     def _inside(self, ring: Ring | None) -> Iterator[tuple[Ground, Records]]:
         shape = shape_of(ring) if ring else shapely.Polygon()
@@ -155,10 +152,7 @@ class Gestures:
 
     def _beside(self, ground: Ground, changed: Records) -> pa.Table:
         """The birds that were left near a change, which must not be taken for the changed ones."""
-        from scipy.spatial import KDTree
-
-        xy, reach = xy_of(changed), _BESIDE_REACHES * reach_px(changed)
+        xy, reach = xy_of(changed), BESIDE_REACHES * reach_px(changed)
         left = self._birds.dots_in(ground.id, [*xy.min(0) - reach.max(), *xy.max(0) + reach.max()])
         left = left[~np.isin(left["row"], changed["row"])]
-        distance, _ = KDTree(xy).query(xy_of(left), distance_upper_bound=reach.max())
-        return rows_for(ground, "beside", left[np.isfinite(distance)])
+        return rows_for(ground, "beside", left[beside(changed, xy_of(left))])
