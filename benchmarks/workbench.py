@@ -21,7 +21,7 @@ import numpy as np
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
-TURNS = 20
+TURNS, LOOK_SECONDS = 20, 3
 _HELPERS = """async () => {
   window.leaflet = (await import("./map/map.js")).map;
   const map = document.getElementById("map");
@@ -98,6 +98,12 @@ def use(page: Page, server: psutil.Process) -> None:
         page.evaluate(_GO, [middle[0] / 4, middle[1] * (1 + zoom / 8), zoom])
         with measured(f"Pan onto new ground at 1:{2**-zoom}", server) as times:
             times += [page.evaluate(_PAN, 1) for _ in range(TURNS if zoom > -4 else 3)]
+    page.evaluate(_GO, [middle[0] / 4, middle[1] * 1.5, -4])
+    with measured(f"The same at 1:16, after {LOOK_SECONDS} s of looking", server) as times:
+        for _ in range(3):
+            time.sleep(LOOK_SECONDS)
+            times.append(page.evaluate(_PAN, 1))
+    page.evaluate(_GO, [*middle, 0])
     page.click("#steps a[href='#correct']")
     page.evaluate("timed(() => {}, sharp)")
     time.sleep(1)

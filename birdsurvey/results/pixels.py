@@ -32,8 +32,12 @@ class Pixels:
         """A window, with one pixel for each `step` of the image's."""
         if self._raster and min(step, self.coarsest) > 1:
             return self._raster.use(functools.partial(self._from_overview, window, step))
-        rgb = np.ascontiguousarray(read_shown(self._reader, window))
-        return np.asarray(PIL.Image.fromarray(rgb).reduce(step)) if step > 1 else rgb
+        rgb = read_shown(self._reader, window)
+        if step == 1:
+            return np.ascontiguousarray(rgb)
+        # Band by band, as a mosaic is decoded. Interleaving them first takes seven times as long.
+        bands = map(np.ascontiguousarray, np.moveaxis(rgb, -1, 0))
+        return np.dstack([np.asarray(PIL.Image.fromarray(band).reduce(step)) for band in bands])
 
     def _from_overview(self, window: Window, step: int, dataset: Any) -> Rgb:
         assert self._image.encoding

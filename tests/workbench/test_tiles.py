@@ -69,6 +69,19 @@ def test_each_level_shows_the_mosaic(stored, source, tmp_path, monkeypatch):
     assert differs(simplejpeg.decode_jpeg(backdrop(result, view)), pixels, backdrop_step(view)) < 6
 
 
+def test_the_ground_next_to_a_slow_tile_is_made_ready(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(tiles, "QUICK_PIXELS", 1000)
+    save_raster(tmp_path / "in/a.tif", pixels := blobs(8400, 300), **UTM)
+    _, view = first_view(tmp_path)
+    made(source, view, Tile(3, 0, 0))
+    deadline = time.monotonic() + 60
+    while not source._path(view, Tile(3, 1, 0)).exists() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert not source._path(view, Tile(3, 2, 0)).exists()
+    monkeypatch.setattr(source.imagery, "reduced", None)
+    assert differs(made(source, view, Tile(3, 1, 0)), pixels[:, 4096:8192], 8) < 4
+
+
 def test_a_flight_is_one_picture_with_north_up(source, tmp_path):
     ground = colony(448, 448, 80)[0].clip(0, 200)
     Flight(corner=(15, 54.14810), size=(320, 240), overlap=0.6).fly(ground, f"{tmp_path}/in")

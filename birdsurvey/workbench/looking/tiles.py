@@ -1,10 +1,13 @@
 """A view in square JPEG tiles. Each level has half the detail of the one below it.
 
 A huge picture without overviews must be decoded whole to be seen from afar. That is done only for
-ground that a page keeps asking for, and is kept in the user's cache folder.
+ground that a page keeps asking for and the ground next to it, and is kept in the user's cache
+folder.
 """
 
+import collections
 import functools
+import itertools
 import shutil
 import time
 from collections.abc import Iterator
@@ -20,7 +23,7 @@ import shapely
 import simplejpeg
 
 from birdsurvey import storage
-from birdsurvey.errors import StorageError
+from birdsurvey.errors import BirdsurveyError, StorageError
 from birdsurvey.geometry import Window
 from birdsurvey.imagery.masks import part
 from birdsurvey.results.pictures import jpeg
@@ -32,6 +35,8 @@ TILE_PX = 512
 _BASE_LEVEL = 2
 """Up to here a tile is always painted from the images. Above, it may be made of four others."""
 QUICK_PIXELS = 64_000_000
+_MOST_AHEAD, _COARSEST_AHEAD = 24, 5
+"""So many tiles next to those on the screen are made ready for a pan, up to this level."""
 _FEW_IMAGES = 8
 _WANTED_SECONDS = 3
 _CACHE_BYTES = 2 << 30
@@ -57,6 +62,12 @@ class Tile(NamedTuple):
         for each in self.window(view).cut(side, side):
             yield Tile(level, each.x // side, each.y // side)
 
+    def around(self, view: View) -> Iterator["Tile"]:
+        """The corners first, since a pan reaches them last."""
+        steps = sorted(itertools.product((-1, 0, 1), repeat=2), key=lambda at: not all(at))
+        near = (Tile(self.level, self.column + x, self.row + y) for x, y in steps)
+        return (each for each in near if min(each) >= 0 and each.is_in(view))
+
 
 class UnwantedError(Exception):
     """The page has moved on, and no longer asks for this tile."""
@@ -68,6 +79,7 @@ class Tiles:
         self._painting, self._building = ThreadPoolExecutor(2), ThreadPoolExecutor(1)
         self._making: dict[tuple[str, Tile], Future[bytes]] = {}
         self._asked_at: dict[tuple[str, Tile], float] = {}
+        self._ahead: collections.deque[tuple[View, Tile]] = collections.deque(maxlen=_MOST_AHEAD)
         self._cache = platformdirs.user_cache_path("birdsurvey") / "tiles"
         self._building.submit(self._prepare_cache)
 
@@ -107,6 +119,29 @@ class Tiles:
                 made.set_result(self._tile(view, tile))
         except Exception as error:
             made.set_exception(error)
+        else:
+            if made.done():
+                self._plan_ahead(view, tile)
+
+    def _plan_ahead(self, view: View, tile: Tile) -> None:
+        if tile.level <= _BASE_LEVEL:  # The person is at work on the dots.
+            self._ahead.clear()
+        elif tile.level <= _COARSEST_AHEAD and not self._is_quick(view, tile):
+            fresh = (at for at in tile.around(view) if not self._path(view, at).exists())
+            self._ahead.extend([(view, at) for at in fresh if (view, at) not in list(self._ahead)])
+            self._building.submit(self._work_ahead)
+
+    def _work_ahead(self) -> None:
+        """It gives way to any tile that is asked for, whose making starts it again."""
+        with suppress(IndexError, BirdsurveyError):
+            while True:
+                view, tile = self._ahead.pop()
+                for each in (*tile.below(view, _BASE_LEVEL), tile):
+                    if not self._asked_at or not all(map(Future.done, list(self._making.values()))):
+                        self._ahead.append((view, tile))
+                        return
+                    if not self._path(view, each).exists():
+                        self._tile(view, each)
 
     def _tile(self, view: View, tile: Tile) -> bytes:
         window, path = tile.window(view), self._path(view, tile)
