@@ -28,7 +28,8 @@ def annotate(
     colours: Mapping[str | None, str] | None = None,
 ) -> PIL.Image.Image:
     """Draws on the picture itself. Each dot is a row of x, y and the bird's size."""
-    draw, colours = ImageDraw.Draw(picture, "RGBA"), colours or class_colours(labels)
+    draw = ImageDraw.Draw(picture, "RGBA")
+    colours = colours or class_colours(sorted(filter(None, labels)))
     letter_px = max(math.sqrt(picture.width * picture.height) / 45, 11)
     small = _font(letter_px / 2 + 5)
     for name, shape in areas:

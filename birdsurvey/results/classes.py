@@ -1,6 +1,7 @@
 """A survey's classes: their names, their settings and their counts."""
 
 import collections
+import math
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -54,16 +55,30 @@ def declared(carried: Sequence[ClassTotal], corrections: Sequence[Correction]) -
 
 
 def with_classes(
-    result: str, record: Record, classes: Sequence[ClassTotal], named: Mapping[str, int]
+    result: str,
+    record: Record,
+    classes: Sequence[ClassTotal],
+    named: Mapping[str, int],
+    corrections: Sequence[Correction],
 ) -> Record:
-    """The record with each class's count. `named` is how many of each people have named."""
+    """The record with each class's count. `named` is how many of each people have named.
+
+    Classes stand in the order in which they were first used, so that a new one changes no other's
+    colour or key.
+    """
     counts: collections.Counter[str | None] = collections.Counter()
     for table in (BIRDS, LEFT_OUT):
         if storage.stat(path := storage.join(result, table)):
             found = pc.value_counts(read_table(path, ["label"])["label"]).to_pylist()
             counts.update({each["values"]: each["counts"] for each in found})
     known = {each.name: each for each in classes}
-    names = sorted({*known, *named, *filter(None, counts)} - {UNSURE}, key=folded)
+    first = dict.fromkeys((each.name for each in record.model.classes), 0)
+    for each in corrections:
+        first = dict.fromkeys(each.rows["label"].unique().to_pylist(), each.number) | first
+    names = sorted(
+        {*known, *named, *filter(None, counts)} - {UNSURE},
+        key=lambda name: (first.get(name, math.inf), folded(name)),
+    )
     every = [known.get(name, ClassTotal(name=name)) for name in names]
     every = [
         each.model_copy(

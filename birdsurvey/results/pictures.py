@@ -21,8 +21,8 @@ _OF_CLASSES = ("#ff8c00", "#3d8bff", "#7dff3c", "#ff3c3c", "#b388ff", "#ffee33",
 
 
 def class_colours(names: Iterable[str | None]) -> dict[str | None, str]:
-    """The colour of the dots of each class, and under None, that of birds with no name."""
-    named = sorted({name for name in names if name and name != UNSURE})
+    """The colour of each class, by its place among these. Under None is that of no name."""
+    named = dict.fromkeys(name for name in names if name and name != UNSURE)
     return {None: _UNNAMED, **dict(zip(named, itertools.cycle(_OF_CLASSES))), UNSURE: _UNSURE}
 
 

@@ -52,7 +52,7 @@ def with_marks(review: Review, record: Record, fresh: Mapping[Name, Estimate]) -
     """The record with its totals, which the tables and the rasters get too."""
     result, grounds, marks = review.result, review.counted.grounds, review.marks
     record = revise(result, record, grounds, marks.edits)
-    record = with_classes(result, record, review.classes, marks.examples())
+    record = with_classes(result, record, review.classes, marks.examples(), review.corrections)
     totals = checked_totals(review, fresh)
     _write_areas(storage.join(result, "areas.parquet"), totals)
     marked = Marked(

@@ -15,6 +15,7 @@ GSD_M = 0.025
 CRS, WEST, NORTH = "EPSG:32632", 425_000, 6_005_000
 PAST = {"west": (365, 340, 311, 290), "east": (286, 301, 299, 320)}
 """Made-up ground counts, for the four years from 2020."""
+DATE = "2024-06-15"
 
 
 def write_colony(folder: str) -> tuple[str, str, int]:

@@ -70,6 +70,17 @@ async def _files(request: web.Request) -> web.Response:
     return web.json_response(await asyncio.to_thread(look, path))
 
 
+@routes.post("/demo")
+async def _demo(_: web.Request) -> web.Response:
+    """Write the demo's files, and give what a count of them needs."""
+    from birdsurvey.synthetic.demo import DATE, write_colony
+
+    folder = storage.absolute("birdsurvey-demo")
+    picture, areas, _birds = await asyncio.to_thread(write_colony, folder)
+    options = {"areas": areas, "date": DATE}
+    return web.json_response({"folder": folder, "picture": picture, "options": options})
+
+
 @routes.post("/groups")
 async def _groups(request: web.Request) -> web.Response:
     bench, given = request.app[BENCH], await asked(request, _Count)

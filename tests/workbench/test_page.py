@@ -185,7 +185,7 @@ def test_any_earlier_plot_can_be_reached_and_a_look_changes_nothing(checking, re
 
 def test_a_whole_review_ends_with_a_total_in_the_result(checking, result):
     with checking(result) as person:
-        person.sees("#more", "At least 50 more plots to go.")
+        person.sees("#more", "That takes at least 50 more plots.")
         without_dots = 0
         for _ in range(32):
             if "No dots" in person.page.inner_text("#task"):
@@ -201,7 +201,7 @@ def test_a_whole_review_ends_with_a_total_in_the_result(checking, result):
             person.sees("#notice", "from 0.1% to 100%")
         person.page.fill("#precision", "100")
         person.press("Enter")
-        person.sees("#more", "About 18 more plots to go.")
+        person.sees("#more", "That takes about 18 more plots.")
 
         # Keys reach the plot, wherever the focus was left.
         for control in ("#precision", "#focus", "#go"):
@@ -239,7 +239,7 @@ def test_a_chosen_colony_is_all_that_is_asked_and_gets_its_total(checking, resul
         plots = len(opened(result).queue(Name(f"{SCRIPT}.tif", 2)))
         person.turn("c", plots)
         person.sees("#interval", "Too many of its plots were “cannot tell”")
-        assert person.page.inner_text("#estimate") == "…"
+        assert person.page.inner_text("#estimate") == ""
 
         person.page.select_option("#go", index=0)
         for _ in range(plots):

@@ -99,13 +99,26 @@ def test_start_counts_a_folder_and_can_be_stopped(browser, drawn_colony, tmp_pat
         assert process.wait(60) == 0
 
 
+def test_start_offers_the_tutorials_colony(browser, tmp_path):
+    with workbench(cwd=tmp_path) as (_, address), visiting(browser, address) as page:
+        page.click("#demo")
+        expect(page.locator("#groups")).to_contain_text("A mosaic")
+        expect(page.locator("[name=date]")).to_be_visible()
+        expect(page.locator("[name=date]")).to_have_value("2024-06-15")
+        assert page.input_value("[name=areas]") == f"{tmp_path}/birdsurvey-demo/areas.geojson"
+        page.goto(address + "#trend")
+        page.reload()
+        page.click("#add-counts")
+        expect(page.locator("#picker-entries")).to_contain_text("past.csv")
+
+
 def test_look_shows_dots_density_and_each_picture(browser, tmp_path):
-    birds = dotted(tmp_path / "in/a.tif", 6000, 400, 30, seed=1)
-    dotted(tmp_path / "in/b.tif", birds=7, seed=2)
+    birds = dotted(tmp_path / "in/a.tif", 6000, 400, 300, seed=1)
+    dotted(tmp_path / "in/b.tif", 6000, 400, 7, seed=2)
     result = count_dots(str(tmp_path / "in"), str(tmp_path / "out"), group_by="image").path
     with workbench(result) as (_, address), visiting(browser, address) as page:
-        shows(page, 30)
-        expect(page.locator("#headline")).to_contain_text("37 sightings")
+        shows(page, 300)
+        expect(page.locator("#headline")).to_contain_text("307 sightings")
         expect(page.locator("#map")).to_have_attribute("data-shows", "density")
         page.evaluate(
             "async ([x, y]) => void (await import('./map/map.js')).map.setView([y, x], 3)", birds[9]
@@ -119,6 +132,9 @@ def test_look_shows_dots_density_and_each_picture(browser, tmp_path):
         assert red > 180 and blue < 70, "the bird itself is under its dot"
         page.keyboard.press("PageDown")
         shows(page, 7)
+        expect(page.locator("#map"), "a few are dots from afar").to_have_attribute(
+            "data-shows", "dots"
+        )
         page.reload()
         shows(page, 7)
 
@@ -159,12 +175,39 @@ def test_correct_changes_dots_and_takes_that_back(browser, result):
     assert birds[birds["label"] == SCRIPT][["x", "y"]].to_numpy().tolist() == [list(SPOTS[2])]
 
 
+def test_a_class_keeps_its_colour_and_its_key_in_every_step(browser, result):
+    def swatch(within):
+        return within.locator(".swatch").first.evaluate("(own) => own.style.background")
+
+    with workbench(result) as (_, address), visiting(browser, address) as page:
+        go(page, "correct")
+        male, colours = page.locator("#classes > div:has(:text-is('male'))"), []
+        for name, spot in (("male", SPOTS[0]), ("female", SPOTS[1])):
+            page.click("#new-class")
+            page.fill("dialog input[name=name]", name)
+            page.keyboard.press("Enter")
+            expect(page.locator("#label")).to_contain_text(name)
+            click(page, spot)
+            expect(page.locator("#classes")).to_contain_text(f"{name}1")
+            colours.append(swatch(male))
+        saved(page)
+        expect(page.locator("#label")).to_contain_text("male · key 1female · key 2")
+        go(page, "check")
+        buttons = page.frame_locator("#check iframe").locator("#classes")
+        expect(buttons).to_contain_text("male 1female 2")
+        assert colours == [swatch(buttons)] * 2
+
+
 def test_correct_draws_ground_and_loads_it(browser, result, tmp_path):
     with workbench(result) as (_, address), visiting(browser, address) as page:
         go(page, "correct")
+        outline(page, "c", 20, 20, 180, 180)
+        page.click("dialog button:has-text('Save')")
+        expect(page.locator("#areas")).to_contain_text("outside them20")
         page.click("#load-areas")
         choose(page, save_areas(tmp_path / "areas.parquet"))
         expect(page.locator("#areas")).to_contain_text("left24")
+        expect(page.locator("#areas")).not_to_contain_text("outside")
         outline(page, "c", 20, 20, 280, 180)
         page.fill("dialog input[name=name]", SCRIPT)
         page.keyboard.press("Enter")
@@ -208,7 +251,7 @@ def test_teach_takes_answers_from_the_keyboard(browser, drawn_colony, tmp_path):
     with workbench(before.path) as (_, address), visiting(browser, address + "#teach") as page:
         page.wait_for_selector("#teach[aria-busy=false] .question")
         page.wait_for_function("() => [...document.images].every((each) => each.naturalWidth)")
-        for key in ("n", "n", "Backspace", "s", "y"):
+        for key in ("n", "n", "Backspace", "c", "y"):
             page.keyboard.press(key)
         expect(page.locator("#saved")).to_have_text("3 answers not yet used")
         page.reload()
@@ -257,6 +300,14 @@ def test_check_and_report_hold_the_edits(browser, result, tmp_path):
         page.keyboard.press("Enter")
         expect(page.frame_locator("#trend iframe").locator("body")).to_contain_text("2022")
         assert (tmp_path / "trend/trends.parquet").exists()
+
+        other = shutil.copytree(result, tmp_path / "other", ignore=shutil.ignore_patterns(".*"))
+        go(page, "start")
+        page.click("#choose-result")
+        choose(page, other)
+        expect(page.locator("#result-name")).to_have_text("other")
+        page.evaluate("location.hash = 'trend'")
+        expect(page.locator("#trend-inputs")).to_have_text("other✕")
 
 
 def test_two_tabs_follow_each_other_and_overwrite_nothing_unseen(browser, result):

@@ -8,7 +8,6 @@ from typing import Any
 
 from pydantic import BaseModel, Field, FiniteFloat
 
-from birdsurvey import storage
 from birdsurvey.errors import StorageError, UsageError
 from birdsurvey.geometry import Window
 from birdsurvey.results.estimates import SAMPLING_ERROR, in_words
@@ -72,7 +71,6 @@ class ReviewApi:
     def opening(self, focus: int) -> dict[str, Any]:
         """All that the page needs to start."""
         return {
-            "title": storage.name(self.review.result),
             "target": self.record.target,
             "total_kind": self.record.total_kind,
             "choices": [choice.label for choice in self._choices],

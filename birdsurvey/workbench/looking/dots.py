@@ -14,6 +14,8 @@ from birdsurvey.workbench.looking.tally import Tally
 from birdsurvey.workbench.looking.views import View, moved
 
 _MOST_DOTS = 15_000
+_FEW_DOTS = 200
+"""So few are dots at any scale, since as a density they would be too faint to find."""
 _LEAST_BIRD_PX = 2
 """On the screen. Dots on smaller birds would hide them, and could not be told apart."""
 _CELL_PX = 6
@@ -33,8 +35,9 @@ def dots_in(view: View, tally: Tally, bounds: Sequence[float], scale: float) -> 
         found.append((own, near, moved(member.to_view, own.xy(near))))
     xy = np.concatenate([np.empty((0, 2)), *(places for *_, places in found)])
     bird_px = tally.birds.usual_px or USUAL_PX
-    if len(xy) > _MOST_DOTS or bird_px * scale < _LEAST_BIRD_PX:
-        return {"density": _density(xy, bounds, scale)}
+    afar = len(xy) > _MOST_DOTS or bird_px * scale < _LEAST_BIRD_PX
+    if afar and sum(tally.of(at.ground.id).count for at in view.members) > _FEW_DOTS:
+        return {"density": _density(xy, bounds, scale), "afar": afar}
 
     def column(row: int) -> Floats:
         return np.concatenate([[], *(own.columns[row][near] for own, near, _ in found)])
@@ -47,7 +50,7 @@ def dots_in(view: View, tally: Tally, bounds: Sequence[float], scale: float) -> 
         "byPerson": np.isnan(column(SCORE)).astype(int),
     }
     lists = {name: each.tolist() for name, each in columns.items()}
-    return {"dots": lists | {"labels": tally.birds.classes}}
+    return {"dots": lists | {"labels": tally.birds.classes}, "afar": afar}
 
 
 def _density(xy: Floats, bounds: Sequence[float], scale: float) -> dict[str, Any]:

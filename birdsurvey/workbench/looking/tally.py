@@ -25,6 +25,8 @@ class Shapes:
 class ImageTally:
     classes: collections.Counter[int]
     areas: dict[int, int]
+    outside: int
+    """The birds in no area."""
 
     @property
     def count(self) -> int:
@@ -58,7 +60,11 @@ class Tally:
         classes = [int(np.count_nonzero(shown))]
         if len(self.birds.classes) > 1:
             classes = np.bincount(own.columns[CLASS][shown].astype(np.intp)).tolist()
+        outside = shown.copy()
+        for shape in areas.values():
+            outside[own.members(shape)] = False
         return ImageTally(
             collections.Counter(dict(enumerate(classes))),
             {at: int(np.count_nonzero(shown[own.members(shape)])) for at, shape in areas.items()},
+            int(np.count_nonzero(outside)),
         )

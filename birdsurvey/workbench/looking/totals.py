@@ -26,12 +26,14 @@ def totals(contents: Contents, tally: Tally, view: View | None) -> Json:
         "count": _count(tally, images),
         "modelCount": record.model_count,
         "checked": _checked(record.estimate),
+        "isQuotable": _is_quotable(record),
         "expanded": next(iter(in_words(record)), None),
         "classes": _classes(
             record, tally, contents.groups[view.group] if view and sightings else images
         ),
         "group": None,
         "areas": [],
+        "outside": 0,
     }
     if view:
         own = contents.groups[view.group]
@@ -45,7 +47,16 @@ def totals(contents: Contents, tally: Tally, view: View | None) -> Json:
             "inView": _count(tally, [member.ground.id for member in view.members]),
         }
         found["areas"] = _areas(contents, tally, view.group)
+        found["outside"] = sum(tally.of(image).outside for image in own)
     return found
+
+
+def _is_quotable(record: Record) -> bool:
+    """Whether the number that the report leads with is a checked one."""
+    if record.total_kind != "sightings" or not record.groups:
+        return record.estimate is not None
+    highest = max(record.groups, key=lambda at: (at.estimate or {}).get("estimate", at.total or 0))
+    return highest.estimate is not None
 
 
 def _count(tally: Tally, images: Iterable[str]) -> int:
@@ -57,7 +68,7 @@ def _classes(record: Record, tally: Tally, images: Iterable[str]) -> list[Json]:
     for image in images:
         counts.update(tally.of(image).classes)
     names = tally.birds.classes
-    colours = class_colours([*names, *(each.name for each in record.classes)])
+    colours = class_colours([*(each.name for each in record.classes), *names])
     return [
         {"name": name, "count": counts[at], "colour": colours[name]}
         for at, name in enumerate(names)

@@ -15,6 +15,7 @@ const KINDS = {
   all: "All the images, added up",
 };
 
+const date = /** @type {HTMLInputElement} */ (byId("date-part").querySelector("input"));
 let turn = 0;
 
 /** @param {{name: string, kind: string, images: number, megapixels: number, days: string[]}} group */
@@ -38,6 +39,8 @@ export async function showGroups({ path, options }, notes) {
   try {
     const found = await post("groups", { path, options: { group_by: options.group_by } });
     if (mine !== turn) return;
+    const dated = found.groups.every((/** @type {{days: string[]}} */ each) => each.days.length);
+    byId("date-part").hidden = dated && !found.moreGroups && !date.value;
     const apart = "The groups may have seen the same birds, so each gets its own total.";
     const lines = [...(found.sightings ? [apart] : []), ...found.notes, ...notes];
     fill(

@@ -49,7 +49,8 @@ async function route() {
   present = step;
   showSection(STEPS[step].section);
   for (const link of byId("steps").querySelectorAll("a")) {
-    link.ariaCurrent = link.hash === `#${step}` ? "step" : null;
+    link.ariaCurrent =
+      link.hash === `#${step === "trend" && KEY !== "start" ? "report" : step}` ? "step" : null;
     link.ariaDisabled = KEY === "start" && link.hash !== "#start" ? "true" : null;
     link.blur();
   }

@@ -14,7 +14,10 @@ import { number } from "./words.js";
  */
 
 const dialog = /** @type {HTMLDialogElement} */ (byId("picker"));
-let folder = "";
+const lastFolder = () => sessionStorage.getItem("folder") ?? "";
+
+/** It outlives the opening of a result, which loads the page anew. @param {string} folder */
+export const pickNextFrom = (folder) => sessionStorage.setItem("folder", folder);
 
 /** @param {Wish} wish @returns {Promise<Entry | null>} */
 export function pick(wish) {
@@ -43,7 +46,7 @@ export function pick(wish) {
       found = await get("folder", { path, wanted: wish.files });
     } catch (error) {
       fill("picker-error", wordsOf(error));
-      if (path && path === folder) await go("");
+      if (path && path === lastFolder()) await go("");
       return;
     }
     const named = (/** @type {string} */ at) => ({ path: at, name: at.split("/").pop() || at });
@@ -52,7 +55,8 @@ export function pick(wish) {
       return;
     }
     const here = { ...named(found.path), kind: found.kind };
-    folder = input("picker-path").value = found.path;
+    input("picker-path").value = found.path;
+    pickNextFrom(found.path);
     fill("picker-error");
     fill("picker-places", ...found.places.map(row));
     fill(
@@ -78,7 +82,7 @@ export function pick(wish) {
     event.preventDefault();
     go(input("picker-path").value);
   };
-  go(folder).then(() => dialog.showModal());
+  go(lastFolder()).then(() => dialog.showModal());
   return new Promise((resolve) => {
     dialog.onclose = () => resolve(chosen);
   });

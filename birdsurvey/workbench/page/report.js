@@ -65,12 +65,14 @@ async function download(suffix) {
 function showAdvice() {
   const now = totals.value;
   if (!now) return;
-  if (now.checked) {
+  if (now.isQuotable) {
     const words =
       "A person has checked this total. You can quote it, or set it beside other years.";
     advise("report-next", words, ["trend", "Compare years"]);
   } else {
-    const words = "This total has no interval yet. Check a sample before you quote it.";
+    const words = now.sightings
+      ? "This count has no interval yet. In Check, choose its group under “Draw plots from”."
+      : "This total has no interval yet. Check a sample before you quote it.";
     advise("report-next", words, ["check", "Check a sample"], ["trend", "Compare years"]);
   }
 }

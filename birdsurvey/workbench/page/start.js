@@ -4,7 +4,7 @@ import { get, post } from "./api.js";
 import { byId, fill, make } from "./dom.js";
 import { showGroups } from "./groups.js";
 import { complain, isRunning, showProgress, toast, wordsOf } from "./notices.js";
-import { pick, pickPolygons } from "./picker.js";
+import { pick, pickNextFrom, pickPolygons } from "./picker.js";
 import { KEY, openResult, refresh, state } from "./state.js";
 import { many, size } from "./words.js";
 
@@ -28,11 +28,12 @@ function say(words, bad = false) {
   Object.assign(byId("count-message"), { textContent: words, className: bad ? "error" : "" });
 }
 
-/** @param {string} path @param {CountRequest} [earlier] a count to go on with */
+/** @param {string} path @param {Partial<CountRequest>} [earlier] a count to go on with */
 async function showImages(path, earlier) {
   const found = await get("files", { path });
   images = found.path;
   form.reset();
+  byId("date-part").hidden = false;
   const values = { out: earlier?.out ?? found.out, ...earlier?.options };
   for (const [name, value] of Object.entries(values)) field(name).value = String(value);
   fill("found-name", found.name);
@@ -86,6 +87,17 @@ byId("choose-result").onclick = async () => {
   const hint = "A result is a folder, and is shown in green.";
   const chosen = await pick({ title: "Open a result", hint, files: "nothing", takes: ["result"] });
   if (chosen) open(chosen.path);
+};
+
+async function showDemo() {
+  const { folder, picture, options } = await post("demo");
+  pickNextFrom(folder);
+  await showImages(picture, { options });
+}
+
+byId("demo").onclick = () => {
+  toast("Drawing the colony…");
+  showDemo().catch(complain);
 };
 
 byId("other-images").onclick = () => {

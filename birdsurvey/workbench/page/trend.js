@@ -5,17 +5,23 @@ import { action, button, byId, fill, frameIn, input, make } from "./dom.js";
 import { ask, wordsOf } from "./notices.js";
 import { pick } from "./picker.js";
 import { allSent } from "./saving.js";
-import { ownResult } from "./state.js";
+import { KEY, ownResult } from "./state.js";
+
+// Each result has its own, or another site's counts would join its trend and replace that site's.
+const KEPT = `trend:${KEY}`;
 
 /** @type {{inputs: string[], dates: Record<string, string>, out: string}} */
-const wanted = JSON.parse(sessionStorage.trend ?? '{"inputs": [], "dates": {}, "out": ""}');
+const wanted = JSON.parse(sessionStorage[KEPT] ?? '{"inputs": [], "dates": {}, "out": ""}');
 const nameOf = (/** @type {string} */ path) => path.split("/").pop() ?? path;
 let entered = false;
 
 /** @param {string[]} inputs */
 function setInputs(inputs) {
   wanted.inputs = [...new Set(inputs)];
-  sessionStorage.trend = JSON.stringify(wanted);
+  // Taking a count out and adding it again is how a wrong date is mended.
+  for (const path of Object.keys(wanted.dates))
+    if (!inputs.includes(path)) delete wanted.dates[path];
+  sessionStorage[KEPT] = JSON.stringify(wanted);
   const rows = wanted.inputs.map((path) => {
     const remove = action("✕", () => setInputs(wanted.inputs.filter((at) => at !== path)), "icon");
     remove.ariaLabel = `Take out ${nameOf(path)}`;
@@ -88,6 +94,7 @@ async function add(wish) {
 }
 
 on("make-trend", makeTrend);
+input("same-method").onchange = () => frameIn("trend").hidden || button("make-trend").click();
 on("add-result", () =>
   add({
     title: "Add a result",

@@ -78,10 +78,12 @@ interface Totals {
   count: number;
   modelCount: number;
   checked: Checked | null;
+  isQuotable: boolean;
   expanded: string | null;
   classes: BirdClass[];
   group: (Total & { alone: boolean; view: string; inView: number }) | null;
   areas: (Total & { index: number })[];
+  outside: number;
 }
 
 interface Outline {

@@ -1,7 +1,14 @@
 // Numbers and times, as people read them.
 
+// Python rounds a half to the even number, and the page must agree with the report.
+const WHOLE = new Intl.NumberFormat("en", {
+  maximumFractionDigits: 0,
+  roundingMode: "halfEven",
+  signDisplay: "negative",
+});
+
 /** @param {number} value */
-export const number = (value) => Math.round(value).toLocaleString("en");
+export const number = (value) => WHOLE.format(value);
 
 /** @param {number} value */
 export const signed = (value) => `${value < 0 ? "−" : "+"}${number(Math.abs(value))}`;

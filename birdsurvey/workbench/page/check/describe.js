@@ -9,8 +9,9 @@ import { many } from "../words.js";
 export function describe(plot, plots, target, birds) {
   const position = plots.position(plot);
   const answer = plot?.card.answer;
-  const done = plots.ahead.length ? "" : "Every plot has been checked.";
+  const done = plots.ahead.length ? "" : "Every plot has been checked. Press Finish.";
   fill("task", plot ? task(plot, position, plots.checked.length, target) : done);
+  byId("how").hidden = !plot;
   fill("image", plot?.card.image ?? "");
   fill(
     "accept-text",

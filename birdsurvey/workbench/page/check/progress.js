@@ -32,13 +32,15 @@ export async function showProgress(focus, sightings) {
   if (!progress || turn !== latest) return;
   const { estimate, checked, plots, more } = progress;
   fill("what", sightings && !focus ? "Sightings in all groups, not a population" : "Checked total");
-  fill("estimate", estimate ? number(estimate.estimate) : "…");
+  fill("estimate", estimate ? number(estimate.estimate) : "");
+  byId("apart").hidden = !sightings || focus > 0;
   fill("interval", estimate ? interval(estimate) : progress.why_none);
   const classes = Object.entries(estimate?.classes ?? {});
   byId("by-class").replaceChildren(...classes.map(([name, total]) => classLine(name, total)));
   if (more === null) fill("more", "Too many plots were “cannot tell” to reach this precision.");
   else if (more === 0) fill("more", "Reached. You can finish.");
-  else fill("more", `${estimate ? "About" : "At least"} ${many(more, "more plot")} to go.`);
+  else fill("more", `That takes ${estimate ? "about" : "at least"} ${many(more, "more plot")}.`);
+  byId("finish").classList.toggle("main", more === 0 || checked === plots);
   const bar = /** @type {HTMLProgressElement} */ (byId("bar"));
   bar.value = more === null ? 0 : checked / (checked + more) || Number(more === 0);
   const model = `The model alone counts ${number(progress.model_count)}.`;
@@ -67,6 +69,5 @@ function classLine(name, { estimate, low, high }) {
 
 /** @param {number} share */
 function percent(share) {
-  const whole = Math.round(100 * share);
-  return `${whole > 0 ? "+" : ""}${whole || 0}%`;
+  return `${Math.round(100 * share) > 0 ? "+" : ""}${number(100 * share)}%`;
 }

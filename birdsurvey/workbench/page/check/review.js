@@ -55,7 +55,6 @@ async function open(wanted) {
   if (!saver.round && before > 0) survey = await call(`queue?focus=${before}`);
   focus = saver.round ? wanted : Math.max(before, 0);
   chosen.set(survey.choices[focus]);
-  fill("title", survey.title);
   fill("caveat", survey.caveat);
   select("focus").replaceChildren(...survey.choices.map((label, at) => new Option(label, `${at}`)));
   byId("choose").hidden = survey.choices.length < 2;
@@ -209,6 +208,7 @@ async function finish() {
     control.setAttribute("disabled", "");
   }
   fill("task", message);
+  byId("how").hidden = true;
 }
 
 listen(

@@ -25,7 +25,6 @@ export type Card = Address & {
 export type Queue = { checked: (Address & { count: number | null })[]; ahead: Card[] };
 
 export type Opening = Queue & {
-  title: string;
   target: string;
   total_kind: string;
   choices: string[];

@@ -20,8 +20,10 @@ function show() {
   const now = JSON.stringify([names(), chosen]);
   if (now === listed) return;
   listed = now;
-  const options = names().map((name, at) => new Option(`${name}${at < 9 ? `  (${at + 1})` : ""}`));
-  fill(list, new Option("no name"), ...options, new Option("A new name…"));
+  const options = names().map(
+    (name, at) => new Option(`${name}${at < 9 ? ` · key ${at + 1}` : ""}`),
+  );
+  fill(list, new Option("none"), ...options, new Option("A new class…"));
   list.selectedIndex = names().indexOf(chosen) + 1;
 }
 
@@ -31,19 +33,21 @@ export function chooseName(position) {
   show();
 }
 
+/** Returns whether a name was given. */
 export async function askForName() {
   const given = await ask(
-    "A new name for birds",
+    "A new class",
     "Use it",
     [
       "Name",
       { name: "name", placeholder: "such as gentoo, or chick", required: true, maxLength: 200 },
     ],
-    "Name three birds each of two kinds, and birdsurvey names the rest.",
+    "Name three birds each of two classes, and birdsurvey names the rest.",
   );
   chosen = given?.name || chosen;
   listed = "";
   show();
+  return Boolean(given?.name);
 }
 
 /** For a tool that is no use without a name. */

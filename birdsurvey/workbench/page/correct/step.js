@@ -5,7 +5,7 @@ import { showMap } from "../map/step.js";
 import { pickPolygons } from "../picker.js";
 import { save, waiting } from "../saving.js";
 import { totals, view } from "../totals.js";
-import { chooseName, needName } from "./naming.js";
+import { askForName, chooseName, needName } from "./naming.js";
 import { finishOutline, panning, tool } from "./pointer.js";
 import { clearSketch, dropCorner, isSketching } from "./sketch.js";
 import { dropThreshold } from "./threshold.js";
@@ -84,6 +84,7 @@ for (const polygons of ["areas", "exclude"]) {
     if (file) save({ route: "outline", kind: "load", polygons, path: file.path });
   };
 }
+byId("new-class").onclick = async () => (await askForName()) && choose("name");
 byId("whole-picture").onclick = () => {
   const { width = 0, height = 0 } = view.value ?? {};
   countInFull([

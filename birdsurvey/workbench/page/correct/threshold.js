@@ -14,7 +14,7 @@ function show() {
   const value = trying.value ?? present;
   slider.value = String(value);
   fill("threshold-value", value.toFixed(2));
-  byId("threshold-buttons").hidden = trying.value === null;
+  byId("threshold-buttons").style.visibility = trying.value === null ? "hidden" : "";
 }
 
 /** The server must first read the candidates, which takes a while on a large survey. */
@@ -37,11 +37,16 @@ export function dropThreshold() {
   if (trying.value !== null) trying.set(null);
 }
 
-part.ontoggle = () => (part.open ? prepare() : dropThreshold());
+part.ontoggle = () => {
+  if (!part.open) return dropThreshold();
+  show();
+  part.scrollIntoView({ block: "nearest" });
+  prepare();
+};
 slider.oninput = () => trying.set(slider.valueAsNumber);
 byId("drop-threshold").onclick = dropThreshold;
 byId("keep-threshold").onclick = async () => {
-  byId("threshold-buttons").hidden = true;
+  byId("threshold-buttons").style.visibility = "hidden";
   slider.disabled = true;
   save({ route: "threshold", threshold: trying.value });
   await allSent();

@@ -24,9 +24,9 @@ const SAME_DOT_PX = 3;
 
 /** @param {Point} point */
 function zoomedIn(point) {
-  if (!birds.value.density) return true;
+  if (!birds.value.afar) return true;
   map.setView(toLatLng(point), Math.min(map.getZoom() + 2, 0));
-  toast("Single dots can be changed once you are near enough to see them.");
+  toast("Single dots can be changed once you are near enough to see the birds.");
   return false;
 }
 
@@ -104,7 +104,7 @@ export const TOOLS = {
   },
   name: {
     key: "n",
-    hint: "Click a dot to give it this name.",
+    hint: "Click a dot to put it in this class.",
     by: "click",
     act: ([point]) => changeDot("name", point),
     names: true,
@@ -118,7 +118,7 @@ export const TOOLS = {
   },
   "name-all": {
     key: "k",
-    hint: `Drag a loop around the dots to give this name. ${LASSO}`,
+    hint: `Drag a loop around the dots to put in this class. ${LASSO}`,
     by: "lasso",
     act: (ring) => save({ route: "mark", kind: "name", ring, label: label() }),
     names: true,

@@ -9,7 +9,8 @@ import { map, scale } from "./map.js";
 /** The share of the screen, on each side, that is held ready for a pan. */
 export const MARGIN = 0.2;
 
-/** @typedef {{dots: Dot[], density: Density | null}} Birds */
+/** From `afar`, no bird can be made out.
+ * @typedef {{dots: Dot[], density: Density | null, afar?: boolean}} Birds */
 
 export const birds = new Watched(/** @type {Birds} */ ({ dots: [], density: null }));
 let loading = 0;
@@ -57,7 +58,7 @@ const fetchDots = oneAtATime(async () => {
     label: labels[kind[index]],
     byPerson: Boolean(byPerson[index]),
   }));
-  show({ dots, density: found.density ?? null });
+  show({ dots, density: found.density ?? null, afar: found.afar });
 });
 
 function loadDots() {

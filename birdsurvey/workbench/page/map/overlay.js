@@ -22,12 +22,12 @@ function draw() {
   const [box, shown] = [map.getBounds().pad(MARGIN), map.getBounds()];
   const painter = new Painter(canvas, box, scale());
   overlay.setBounds(box);
-  const { dots, density } = birds.value;
+  const { dots, density, afar } = birds.value;
   if (outlines.value?.counted && view.value) painter.veil(view.value, outlines.value.counted);
   if (!hidden.value) {
     if (density) painter.density(density);
     if (outlines.value) painter.outlines(outlines.value);
-    painter.dots(dots);
+    painter.dots(dots, afar ? 3.5 : 2);
     if (outlines.value) painter.names(outlines.value.areas, totals.value?.areas ?? [], shown);
   }
   byId("density-key").hidden = !density || hidden.value;

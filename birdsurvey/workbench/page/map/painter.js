@@ -32,12 +32,13 @@ export class Painter {
     return [(x - this.corner[0]) * this.scale, (y - this.corner[1]) * this.scale];
   }
 
-  /** A person's dot has a white rim. @param {Dot[]} dots */
-  dots(dots) {
+  /** A person's dot has a white rim. @param {Dot[]} dots @param {number} leastRadius */
+  dots(dots, leastRadius) {
     /** @type {Map<string, HTMLCanvasElement>} */
     const stamps = new Map();
     for (const { x, y, size, label, byPerson } of dots) {
-      const radius = Math.round(2 * Math.min(Math.max(0.1 * size * this.scale + 1.6, 2), 6)) / 2;
+      const radius =
+        Math.round(2 * Math.min(Math.max(0.1 * size * this.scale + 1.6, leastRadius), 6)) / 2;
       const key = `${radius} ${byPerson} ${label}`;
       const stamp = stamps.get(key) ?? stampOf(radius, colourOf(label), byPerson);
       stamps.set(key, stamp);

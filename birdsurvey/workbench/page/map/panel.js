@@ -86,8 +86,9 @@ function areaRow({ index, name, count, checked }) {
 function showTotals(now) {
   if (!now) return;
   fill("headline", ...headline(now));
-  byId("classes-part").hidden = now.classes.length < 2;
-  const classes = now.classes.filter((each) => each.name !== null || each.count);
+  const hasClasses = now.classes.length > 1;
+  byId("classes-part").classList.toggle("editing", !hasClasses);
+  const classes = now.classes.filter((each) => hasClasses && (each.name !== null || each.count));
   fill(
     "classes",
     ...classes.map(({ name, count, colour }) =>
@@ -97,6 +98,9 @@ function showTotals(now) {
         figure(number(count)),
       ),
     ),
+    !hasClasses && small("None yet. A class is a species, a sex or an age."),
+    classes[0]?.name === null &&
+      small("Name three birds each of two classes, and the rest are named when you pause."),
   );
   const seenFirst = now.areas.toSorted(
     (a, b) => Number(a.count === null) - Number(b.count === null),
@@ -106,6 +110,9 @@ function showTotals(now) {
     ...seenFirst.slice(0, MOST_ROWS).map(areaRow),
     now.areas.length > MOST_ROWS &&
       small(`and ${number(now.areas.length - MOST_ROWS)} more, in the exports`),
+    now.areas.length > 0 &&
+      now.outside > 0 &&
+      row(make("span", { className: "name small" }, "outside them"), figure(number(now.outside))),
     !now.areas.length && small("None yet. Each colony that you outline gets its own total."),
   );
 }

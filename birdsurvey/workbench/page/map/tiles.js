@@ -1,10 +1,10 @@
 // The picture: a rough backdrop at once, and sharp tiles over it as they come.
 
 import { call, Failure } from "../api.js";
-import { byId } from "../dom.js";
+import { byId, make } from "../dom.js";
 import * as L from "../leaflet.js";
 import { Watched } from "../watched.js";
-import { boundsOf, map } from "./map.js";
+import { boundsOf, map, scale } from "./map.js";
 
 const TILE_PX = 512;
 // A browser has six connections to the server, and an edit must never wait for one.
@@ -29,15 +29,21 @@ function layerOf(paint, options) {
   class Canvases extends L.GridLayer {
     /** @param {L.Coords} coords @param {L.DoneCallback} done */
     createTile(coords, done) {
-      const canvas = document.createElement("canvas");
-      canvas.width = canvas.height = TILE_PX;
-      paint(coords, canvas, () => done(undefined, canvas));
-      return canvas;
+      const canvas = make("canvas", { width: TILE_PX, height: TILE_PX });
+      const tile = make("div", {}, canvas);
+      paint(coords, canvas, () => done(undefined, tile));
+      return tile;
     }
   }
   const common = { tileSize: TILE_PX, minZoom: -20, updateWhenZooming: false, updateInterval: 50 };
   return new Canvases({ ...common, ...options });
 }
+
+// Between whole zooms, tiles overlap by a pixel of the screen, or a dark line would part them.
+map.on("zoomend", () => {
+  const overlap = Number.isInteger(map.getZoom()) ? 0 : Math.min(1 / scale(), 1) * Math.SQRT2;
+  byId("map").style.setProperty("--overlap", String(1 + overlap / TILE_PX));
+});
 
 function showBusy() {
   const busy = queue.length + fetching > 0;

@@ -64,7 +64,7 @@ export async function loadViews() {
   for (const each of views) select("views").add(new Option(titleOf(each), each.key));
   byId("stepper").hidden = views.length < 2;
   fill("view-name", views.length > 1 ? "" : (views[0]?.name ?? "No image could be counted."));
-  const days = new Set(views.map(dayOf)).size;
+  const days = new Set(views.map(dayOf).filter(Boolean)).size;
   for (const id of ["previous-day", "next-day"])
     byId(id).hidden = days < 2 || days === views.length;
   showNotes(found.notes, found.failed);

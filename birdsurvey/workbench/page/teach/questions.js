@@ -13,7 +13,7 @@ const KEPT = `questions:${KEY}`;
 const PLAIN = [
   { key: "y", answer: "bird", words: "Bird" },
   { key: "n", answer: "no", words: "Not a bird" },
-  { key: "s", answer: "skip", words: "Cannot tell" },
+  { key: "c", answer: "skip", words: "Cannot tell" },
 ];
 
 /** The browser keeps a page of them that is partly answered. */

@@ -44,9 +44,10 @@ function busy(words, work) {
 
 async function loadQuestions() {
   const found = await get("questions");
-  const classes = found.classes.filter(
-    (/** @type {{name: string}} */ each) => each.name !== "unsure",
-  );
+  // The counted ones come first, so that each has the same key as in Correct.
+  const classes = /** @type {import("./classes.js").Class[]} */ (found.classes)
+    .filter((each) => each.name !== "unsure")
+    .toSorted((one, other) => Number(one.left_out) - Number(other.left_out));
   showQuestions(answered().length ? questions.value : found.questions, classes);
   showClasses(found.classes, changeClass);
   byId("take-back").hidden = !found.answers;
@@ -94,7 +95,14 @@ function showTotal() {
   fill(
     "teach-total",
     make("h2", {}, "Dots"),
-    make("p", { className: "total" }, before, number(after), " ", make("small", {}, noun)),
+    make(
+      "p",
+      { className: "total" },
+      before,
+      make("span", {}, number(after)),
+      " ",
+      make("small", {}, noun),
+    ),
     last &&
       small(
         `Before and after ${last.words}: ${last.after === last.before ? "no change" : signed(last.after - last.before)}.`,
