@@ -18,7 +18,7 @@ export function describe(plot, plots, target, birds) {
     !plot ? "Accept" : answer && !plot.draft ? "Leave as it is" : `Accept ${birds}`,
   );
   fill("unsure-text", plot?.unsure ? "I can tell" : "Cannot tell");
-  const header = /** @type {HTMLElement} */ (byId("task").parentElement);
+  const header = /** @type {HTMLElement} */ (byId("task").closest("header"));
   header.className = answer ? "earlier" : plot && !plot.card.dots_shown ? "blind" : "";
   for (const id of ["accept", "unsure", "clear", "hide"]) button(id).disabled = !plot;
   button("undo").disabled = !plot?.canUndo;
