@@ -25,8 +25,8 @@ from birdsurvey.results.classes import spelt
 from birdsurvey.results.corrections import ROWS, Correction, standing
 from birdsurvey.results.editions import read_edition
 from birdsurvey.results.ground import Ground, read_ground
-from birdsurvey.results.summary import many
 from birdsurvey.results.survey import Survey
+from birdsurvey.results.words import many
 
 Birds = Mapping[str, Records]
 """By the id of the image."""

@@ -13,7 +13,7 @@ from PIL import ImageDraw, ImageFont
 
 from birdsurvey.geometry import Floats
 from birdsurvey.results.pictures import class_colours
-from birdsurvey.results.summary import many
+from birdsurvey.results.words import many
 
 _DARK, _OUTLINE = (16, 22, 27), "#00e5ff"
 _MOST_LETTERS, _MOST_CLASSES = 70, 12

@@ -12,9 +12,8 @@ from birdsurvey.results.estimates import SAMPLING_ERROR, Estimate, in_words, is_
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.record import Record
 from birdsurvey.results.seasons import seasons
-from birdsurvey.results.summary import many
 from birdsurvey.results.survey import Survey
-from birdsurvey.results.words import days_in_words, ground_in_words, listed
+from birdsurvey.results.words import days_in_words, ground_in_words, listed, many
 
 Row = Mapping[str, Any]
 _DAM = "a density activation map (DAM) network"

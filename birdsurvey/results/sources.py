@@ -1,6 +1,7 @@
 """Finding a result's images again."""
 
 from collections.abc import Sequence
+from typing import Self
 
 from birdsurvey import storage
 from birdsurvey.errors import UsageError
@@ -8,6 +9,7 @@ from birdsurvey.imagery import Image, describe, find_images
 from birdsurvey.imagery.io.identity import image_id
 from birdsurvey.imagery.io.squaring import squared
 from birdsurvey.results.ground import Ground
+from birdsurvey.results.record import Record
 
 _WAY_OUT = "give --images the folder that holds"
 
@@ -18,6 +20,11 @@ class Sources:
     def __init__(self, bands: Sequence[int] | None, confined: bool, moved_to: str | None) -> None:
         self._bands, self._confined = bands, confined
         self._moved_to = moved_to and storage.absolute(moved_to)
+
+    @classmethod
+    def of(cls, record: Record, moved_to: str | None = None) -> Self:
+        """Those of a result, read as its count read them."""
+        return cls(record.settings.get("bands"), bool(record.settings.get("confined")), moved_to)
 
     def image(self, ground: Ground) -> Image:
         """The image as it was counted, or a UsageError."""

@@ -9,7 +9,7 @@ from birdsurvey.results.estimates import SAMPLING_ERROR, is_in_full
 from birdsurvey.results.geoparquet import read_table
 from birdsurvey.results.record import GroupTotal, Record
 from birdsurvey.results.survey import Survey
-from birdsurvey.results.words import of_target
+from birdsurvey.results.words import many, of_target
 from birdsurvey.terminal import printable
 
 _MOST_LINES = 12
@@ -173,7 +173,3 @@ def _some(lines: Sequence[str], rest_in: str) -> list[str]:
     if len(lines) > _MOST_LINES:
         shown.append(f"  and {len(lines) - _MOST_LINES:,} more, in {rest_in}")
     return shown
-
-
-def many(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -8,6 +8,10 @@ _SINGULARS = [(r"(?<=[^p])ies$", "y"), (r"(ss|ch|sh|x|ibis)es$", r"\1"), (r"(?<!
 _SINGULARS += [(r"eese$", "oose")]
 
 
+def many(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def of_target(number: float, target: str) -> str:
     """So many of what the user counts, which they name in the plural."""
     if round(number) != 1:

@@ -46,8 +46,7 @@ def is_result(path: storage.PathLike) -> bool:
 def checked_plots(result: storage.PathLike, moved_to: str | None = None) -> list[CheckedPlot]:
     """The plots of every round that the person could read, on the images as they are counted."""
     survey = open_survey(result)
-    settings = survey.record.settings
-    sources = Sources(settings.get("bands"), bool(settings.get("confined")), moved_to)
+    sources = Sources.of(survey.record, moved_to)
     answers = read_answers(survey.path)
     every = Marks(read_ground(survey.path), answers, read_corrections(survey.path))
     images: dict[str, Image] = {}

@@ -134,9 +134,8 @@ class _Naming:
     ) -> None:
         from birdsurvey.survey.naming import Looker, Names
 
-        said, settings = self.said, record.settings
-        sources = Sources(settings.get("bands"), bool(settings.get("confined")), None)
-        looker = Looker(sources, result if said.corrections else None)
+        said = self.said
+        looker = Looker(Sources.of(record), result if said.corrections else None)
         starts = np.cumsum([0, *(len(each.dots) for each in self._marked)])
         *own, rest = np.split(kept, np.searchsorted(kept, starts[1:]))
         chosen = [

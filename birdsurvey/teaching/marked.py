@@ -17,7 +17,7 @@ from birdsurvey.imagery.place import polygonal
 from birdsurvey.labels import Labelled
 from birdsurvey.models.card import Lesson
 from birdsurvey.results.sources import Sources
-from birdsurvey.results.summary import many
+from birdsurvey.results.words import many
 from birdsurvey.survey.pool import Judged, Pool
 from birdsurvey.survey.said import Said
 

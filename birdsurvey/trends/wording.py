@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from birdsurvey.imagery.io.files import some
-from birdsurvey.results.summary import many
-from birdsurvey.results.words import listed
+from birdsurvey.results.words import listed, many
 from birdsurvey.trends.options import Options
 from birdsurvey.trends.rates import Rate
 from birdsurvey.trends.seasons import season_name

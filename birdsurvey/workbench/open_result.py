@@ -225,8 +225,7 @@ class OpenResult:
         self._held.close()
 
     def _sources(self) -> Sources:
-        settings = self._record.settings
-        return Sources(settings.get("bands"), bool(settings.get("confined")), self.moved_to)
+        return Sources.of(self._record, self.moved_to)
 
     def _see_imagery(self) -> None:
         self.tiles = Tiles(Imagery(self._sources()))

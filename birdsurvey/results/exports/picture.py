@@ -25,9 +25,8 @@ from birdsurvey.results.ground import Ground, read_ground
 from birdsurvey.results.methods import is_excluding, is_marked
 from birdsurvey.results.pictures import between, colours_of, joined, shifted
 from birdsurvey.results.sources import Sources
-from birdsurvey.results.summary import many
 from birdsurvey.results.survey import Survey
-from birdsurvey.results.words import listed, of_target
+from birdsurvey.results.words import listed, many, of_target
 
 _MOST_AREAS = 500
 
@@ -57,8 +56,8 @@ def survey_picture(
     frames = [warp(to, shapely.box(0, 0, at.width, at.height)) for at, to in moves.items()]
     left, top, right, bottom = shapely.total_bounds(frames)
     canvas = Canvas(title, right - left, bottom - top, longest_px)
-    settings, dots, pieces = survey.record.settings, [], collections.defaultdict(list)
-    sources = Sources(settings.get("bands"), bool(settings.get("confined")), moved_to)
+    dots, pieces = [], collections.defaultdict(list)
+    sources = Sources.of(survey.record, moved_to)
     every = np.column_stack([birds[column].to_numpy() for column in ("x", "y", "size_px")])
     for ground, move in moves.items():
         move = shifted(-left, -top) @ move

@@ -13,11 +13,12 @@ from birdsurvey.results.methods import imagery_in_words, is_excluding, is_marked
 from birdsurvey.results.record import Record
 from birdsurvey.results.report.contents import Contents
 from birdsurvey.results.seasons import Frame
-from birdsurvey.results.summary import many, marks_in_words
+from birdsurvey.results.summary import marks_in_words
 from birdsurvey.results.words import (
     day_in_words,
     ground_in_words,
     listed,
+    many,
     of_target,
     signed_percent,
 )

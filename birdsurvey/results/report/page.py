@@ -22,7 +22,7 @@ from birdsurvey.results.report.contents import MOST_ROWS, Contents, some_rows
 from birdsurvey.results.report.figures import CELL_KINDS, DISAGREE, Shown
 from birdsurvey.results.report.lead import lead, when
 from birdsurvey.results.report.picture import Outline, Picture
-from birdsurvey.results.summary import many
+from birdsurvey.results.words import many
 
 REPORT = "report.html"
 _MOST_LETTERS = 400

@@ -12,9 +12,8 @@ from birdsurvey.errors import StorageError, UsageError
 from birdsurvey.geometry import Window
 from birdsurvey.results.estimates import SAMPLING_ERROR, in_words
 from birdsurvey.results.sources import Sources
-from birdsurvey.results.summary import many
 from birdsurvey.results.survey import open_survey
-from birdsurvey.results.words import listed
+from birdsurvey.results.words import listed, many
 from birdsurvey.review.answers import Answer
 from birdsurvey.review.current import is_published
 from birdsurvey.review.draw import keep_seed

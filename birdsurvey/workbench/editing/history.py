@@ -15,7 +15,7 @@ from birdsurvey.results.corrections import (
     read_corrections,
     standing,
 )
-from birdsurvey.results.summary import many
+from birdsurvey.results.words import many
 from birdsurvey.review.answers import read_answers
 from birdsurvey.storage.claim import Claim
 from birdsurvey.workbench.looking.birds import Change
