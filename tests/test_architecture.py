@@ -1,4 +1,4 @@
-"""The order of the packages in docs/architecture.md is the direction of every import."""
+"""docs/architecture.md has every file, and its packages are in the direction of every import."""
 
 import ast
 import re
@@ -29,3 +29,19 @@ def test_a_package_imports_only_those_below_it():
     ]
     assert len(files) > 100
     assert upward == []
+
+
+def test_the_list_of_files_has_every_module_once():
+    text = (ROOT / "docs/architecture.md").read_text()
+    listed = [
+        f"{folder}{name}.py"
+        for folder, names in re.findall(r"^- `([\w/]+)`:(.*(?:\n  .*)*)", text, re.MULTILINE)
+        for name in re.findall(r"`(\w+)`", names)
+    ]
+    modules = [
+        file.relative_to(ROOT / "birdsurvey").as_posix()
+        for file in ROOT.glob("birdsurvey/*/**/*.py")
+        if file.name not in ENTRY_POINTS
+    ]
+    assert sorted(set(modules) ^ set(listed)) == [], "in the code or in the list, but not in both"
+    assert len(listed) == len(modules)
