@@ -30,14 +30,18 @@ class ResNet18(nn.Module):
     """The first stages of ResNet-18. A fourth is dilated, so that the stride stays 16."""
 
     HUB_NAME = "timm/resnet18.tv_in1k"
-    STAGES = ((64, 64, 1, 1), (64, 128, 2, 1), (128, 256, 2, 1), (256, 512, 1, 2))
+    STAGES = ((1, 1, 1, 1), (1, 2, 2, 1), (2, 4, 2, 1), (4, 8, 1, 2))
+    """Each one's inputs and outputs, in widths of the stem, its stride and its dilation."""
 
-    def __init__(self, stages: int) -> None:
+    def __init__(self, stages: int, width: int = 64) -> None:
         super().__init__()
-        self.stem = ConvNorm(3, 64, 7, 2)
+        self.stem = ConvNorm(3, width, 7, 2)
         self.pool = MaxPool(3)
         self.stages = nn.ModuleList(
-            nn.Sequential(Residual(a, b, stride, dilation), Residual(b, b, 1, dilation))
+            nn.Sequential(
+                Residual(a * width, b * width, stride, dilation),
+                Residual(b * width, b * width, 1, dilation),
+            )
             for a, b, stride, dilation in self.STAGES[:stages]
         )
 

@@ -2,13 +2,13 @@
 
 from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PositiveInt, model_validator
 
 FORMAT = 2
 DESCRIPTOR = 16
 """How many small whole numbers say what a peak looks like."""
 
-Trunk = Literal["light", "csrnet", "can", "pennet"]
+Trunk = Literal["light", "narrow", "csrnet", "can", "pennet"]
 Range = tuple[float, float]
 Ranges = dict[str, tuple[Range, ...]]
 
@@ -29,6 +29,8 @@ class Architecture(Strict):
     """DAM's weak decoder. With `strong` too, the attention module blends the two."""
     patches_px: tuple[int, ...] = (96, 192, 384)
     """One CCNN is trained per patch size: three sizes for A-CCNN, or one."""
+    ccnn_channels: tuple[PositiveInt, PositiveInt] = (1000, 400)
+    """The widths of a CCNN's two 1 × 1 layers."""
     descriptor: bool = False
     """Whether DAM also says what each place looks like. Training adds that as it ends."""
 

@@ -12,7 +12,7 @@ INPUT_PX = 72
 class Ccnn(nn.Module):
     """Turns a resized patch, or any larger picture at its scale, into a density map."""
 
-    def __init__(self, patch_px: int) -> None:
+    def __init__(self, patch_px: int, channels: tuple[int, int]) -> None:
         super().__init__()
         self.scale = INPUT_PX / patch_px
         self.sigma_px = patch_px / 24
@@ -22,9 +22,9 @@ class Ccnn(nn.Module):
             ConvNorm(32, 32, 7),
             MaxPool(),
             ConvNorm(32, 64, 5),
-            ConvNorm(64, 1000, 1),
-            ConvNorm(1000, 400, 1),
-            Head(400, 1, -5),
+            ConvNorm(64, channels[0], 1),
+            ConvNorm(*channels, 1),
+            Head(channels[1], 1, -5),
         )
 
     def forward(self, x: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from birdsurvey.models.card import Range, Ranges
-from birdsurvey.models.layers import GREY, GREY_SPREAD, ConvNorm, Head, JoinedConvNorm
+from birdsurvey.models.layers import GREY, GREY_SPREAD, ConvNorm, Head, JoinedConvNorm, layers
 
 SPANNED = 0.7
 """Bytes span this share of a range: clipping its rare extremes costs less than coarser steps."""
@@ -86,7 +86,7 @@ def runs_on(device: torch.device) -> bool:
 
 def convert(networks: nn.Module, ranges: Ranges) -> None:
     """Replace every layer of folded networks, which then take pixels as they are."""
-    for name, layer in _layers(networks):
+    for name, layer in layers(networks):
         networks.set_submodule(name, ByteConv(layer, ranges[name]))
 
 
@@ -104,11 +104,7 @@ def measuring(networks: nn.Module, known: Ranges) -> Iterator[Ranges]:
             )
         )
 
-    hooks = [each.register_forward_hook(partial(widen, name)) for name, each in _layers(networks)]
+    hooks = [each.register_forward_hook(partial(widen, name)) for name, each in layers(networks)]
     yield ranges
     for hook in hooks:
         hook.remove()
-
-
-def _layers(networks: nn.Module) -> list[tuple[str, ConvNorm | Head]]:
-    return [(n, m) for n, m in networks.named_modules() if isinstance(m, ConvNorm | Head)]

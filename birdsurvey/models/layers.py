@@ -29,12 +29,12 @@ class ConvNorm(nn.Module):
 
     def forward(self, x: Tensor, plus: Tensor | None = None) -> Tensor:
         """`plus` is added before the ReLU. Do not use it again: int8 writes over it."""
-        y = self._normalised(x)
+        y = self.normalised(x)
         if plus is not None:
             y.add_(plus)
         return y.relu_() if self.relu else y
 
-    def _normalised(self, x: Tensor) -> Tensor:
+    def normalised(self, x: Tensor) -> Tensor:
         conv, norm = self.conv, self.norm
         if self.training or not isinstance(norm, nn.BatchNorm2d):
             y: Tensor = norm(conv(x))
@@ -89,3 +89,8 @@ class MaxPool(nn.Module):
 def enlarged(x: Tensor, like: Tensor) -> Tensor:
     """`x` at the height and width of `like`."""
     return functional.interpolate(x, like.shape[-2:], mode="nearest")
+
+
+def layers(networks: nn.Module) -> list[tuple[str, ConvNorm | Head]]:
+    """Every layer that has a kernel, by name."""
+    return [(n, m) for n, m in networks.named_modules() if isinstance(m, ConvNorm | Head)]

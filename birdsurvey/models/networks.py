@@ -20,7 +20,9 @@ class Networks(nn.Module):
         super().__init__()
         self.scout = Scout()
         self.dam = Dam(architecture)
-        self.ccnns = nn.ModuleList(Ccnn(patch_px) for patch_px in architecture.patches_px)
+        self.ccnns = nn.ModuleList(
+            Ccnn(patch_px, architecture.ccnn_channels) for patch_px in architecture.patches_px
+        )
 
     @classmethod
     def load(cls, model: ModelFile) -> Self:

@@ -39,20 +39,21 @@ class Trunk(nn.Module):
 class Light(Trunk):
     """ResNet-18 to stride 16, and a narrow top-down path to stride 4."""
 
-    stride, channels, decoder_channels = 4, 48, (24,)
+    stride, channels, decoder_channels, width = 4, 48, (24,), 64
 
     def __init__(self) -> None:
         super().__init__()
-        self.backbone = ResNet18(stages=3)
-        self.lateral = nn.ModuleList(ConvNorm(width, 64, 1, relu=False) for width in (64, 128, 256))
-        self.middle = ConvNorm(64, 64)
+        width = self.width
+        self.backbone = ResNet18(3, width)
+        self.lateral = nn.ModuleList(ConvNorm(n * width, width, 1, relu=False) for n in (1, 2, 4))
+        self.middle = ConvNorm(width, width)
         # Pooling loses where a small bird stands; this brings it back from before the pooling.
-        self.detail = ConvNorm(64, 64, 2, 2, relu=False)
-        self.fine = ConvNorm(64, self.channels)
+        self.detail = ConvNorm(width, width, 2, 2, relu=False)
+        self.fine = ConvNorm(width, self.channels)
 
     @property
     def appearance_channels(self) -> int:
-        return 128
+        return 2 * self.width
 
     def forward(self, x: Tensor) -> Tensor:
         return self.encode(x)[0]
@@ -63,6 +64,12 @@ class Light(Trunk):
         middle = self.middle(from_middle(appearance, enlarged(from_coarse(coarse), appearance)))
         features: Tensor = self.fine(from_fine(fine, self.detail(stem, enlarged(middle, fine))))
         return features, appearance
+
+
+class Narrow(Light):
+    """The light trunk with half of its channels. It is cut from a trained one."""
+
+    channels, decoder_channels, width = 32, (16,), 32
 
 
 class CsrNet(Trunk):
@@ -131,4 +138,10 @@ class PenNet(Trunk):
         return torch.cat([context, self.skip(fine)], 1)
 
 
-TRUNKS: dict[str, type[Trunk]] = {"light": Light, "csrnet": CsrNet, "can": Can, "pennet": PenNet}
+TRUNKS: dict[str, type[Trunk]] = {
+    "light": Light,
+    "narrow": Narrow,
+    "csrnet": CsrNet,
+    "can": Can,
+    "pennet": PenNet,
+}

@@ -20,11 +20,14 @@ from birdsurvey.models.card import Decisions
 from birdsurvey.models.file import ModelFile
 from birdsurvey.models.networks import Networks
 from birdsurvey.training import scoring, trials
+from birdsurvey.training.colour import recoloured
 from birdsurvey.training.crops import Crops
 from birdsurvey.training.descriptor import with_descriptor
+from birdsurvey.training.distilling import Distiller
 from birdsurvey.training.fitting import fitted
 from birdsurvey.training.holdout import hold_back
 from birdsurvey.training.loop import Learner
+from birdsurvey.training.narrowing import narrowed
 from birdsurvey.training.pictures import make_pictures
 from birdsurvey.training.ranges import with_ranges
 from birdsurvey.training.recipe import Recipe, overlaid
@@ -36,10 +39,17 @@ HELD_PORTRAITS = 8
 """One portrait in this many is held back."""
 DRAWS, MADE_UP = 6, 200
 """Trials: the pieces of each held-back set at each zoom, and the made-up pictures."""
+CUT_ON = 8
+"""Narrower networks are cut to fit this many batches."""
 BARE_TIMES = 3
 """Real surveys are mostly bird-free ground, so a trial of that stands for this many."""
 
 log = logging.getLogger(__name__)
+
+
+class Stage(Recipe):
+    distil: bool = False
+    """DAM learns from the last model that had a wider trunk, and from no label."""
 
 
 @dataclass(frozen=True)
@@ -70,12 +80,12 @@ def bundle(data: Path, recipe_file: Path, work: Path, threads: int) -> ModelFile
             f"{data / min(line.split()[-1] for line in differing)}: its files are not those that "
             f"{listed.name} lists. docs/model-card.md says where the data comes from."
         )
-    stages = [Recipe.model_validate(overlaid(plan["every_stage"], s)) for s in plan["stages"]]
+    stages = [Stage.model_validate(overlaid(plan["every_stage"], s)) for s in plan["stages"]]
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     work.mkdir(parents=True, exist_ok=True)
-    model = _start(plan["start"], recipe_file.parent)
+    model = mentor = _start(plan["start"], recipe_file.parent)
     with tempfile.TemporaryDirectory(dir=work) as scratch:
         taught, held = _shares(data, stages[0], Path(scratch), threads)
         for number, recipe in enumerate(stages, 1):
@@ -88,8 +98,10 @@ def bundle(data: Path, recipe_file: Path, work: Path, threads: int) -> ModelFile
                 share = replace(
                     taught, sets={k: v for k, v in taught.sets.items() if k not in late}
                 )
-                file.write_bytes(_trained(model, recipe, share, device, threads, file).data)
+                file.write_bytes(_trained(model, mentor, recipe, share, device, threads, file).data)
             model = ModelFile.load(file)
+            if model.card.architecture.trunk == mentor.card.architecture.trunk:
+                mentor = model
         log.info("Fitting the decisions")
         last = [each for each in stages if "dam" in each.networks][-1]
         model = with_descriptor(model, Crops(taught.sets, last, portraits=taught.portraits), device)
@@ -136,23 +148,41 @@ def every_class(folder: Path) -> LabelSet:
 
 
 def _trained(
-    model: ModelFile, recipe: Recipe, taught: Share, device: torch.device, threads: int, file: Path
+    model: ModelFile,
+    mentor: ModelFile,
+    recipe: Stage,
+    taught: Share,
+    device: torch.device,
+    threads: int,
+    file: Path,
 ) -> ModelFile:
     sets = {
         name: scoring.studied(pictures, model, device.type, recipe)
         for name, pictures in taught.sets.items()
     }
-    if "ccnns" in recipe.networks:  # A CCNN's weights have the same shape at any patch size.
-        patches = {"patches_px": recipe.architecture.patches_px}
-        model = model.changed(architecture=model.card.architecture.model_copy(update=patches))
-    learner, checkpoint = Learner(Networks.load(model), recipe, device), file.with_suffix(".part")
+    networks = Networks.load(model).to(device)
+    changes = recipe.architecture.model_dump(exclude_unset=True)
+    architecture = model.card.architecture.model_copy(update=changes)
+    if architecture != model.card.architecture:
+        crops = Crops(sets, recipe, portraits=taught.portraits)
+        torch.manual_seed(recipe.seed)
+        shown = [
+            recoloured(crops[n].pixels.to(device), recipe.mixture.colour) for n in range(CUT_ON)
+        ]
+        networks = narrowed(networks, architecture, shown)
+    card = model.card.model_copy(update={"architecture": architecture, "ranges": {}})
+    learner = (
+        Distiller(networks, recipe, device, mentor)
+        if recipe.distil
+        else Learner(networks, recipe, device)
+    )
+    checkpoint = file.with_suffix(".part")
     if checkpoint.exists():
         learner.restore(checkpoint.read_bytes())
     for report in learner.learn(sets, threads * (device.type == "cuda"), taught.portraits):
         if learner.at_checkpoint:
-            log.info(
-                "Step %d of %d: loss %.1f", report.step, recipe.steps, sum(report.losses.values())
-            )
+            losses = ", ".join(f"{name} {value:.2f}" for name, value in report.losses.items())
+            log.info("Step %d of %d: %s", report.step, recipe.steps, losses)
             file.with_suffix(".new").write_bytes(learner.state())
             file.with_suffix(".new").replace(checkpoint)
-    return with_ranges(learner.networks.pack(model.card).changed(ranges={}), sets, recipe, device)
+    return with_ranges(learner.networks.pack(card), sets, recipe, device)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import safetensors.torch
@@ -10,15 +11,18 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.utils.data import DataLoader
 
-from birdsurvey.errors import BirdsurveyError
+from birdsurvey.errors import BirdsurveyError, UsageError
 from birdsurvey.models.devices import trains_in_bfloat16
 from birdsurvey.models.networks import Networks
 from birdsurvey.training.crops import Batch, Crops
 from birdsurvey.training.losses import Objective
+from birdsurvey.training.optimiser import Optimiser
 from birdsurvey.training.pictures import Picture
 from birdsurvey.training.recipe import Recipe
 
 REPORT_STEPS = 20
+Exercise = Callable[[], dict[str, Tensor]]
+"""Works out the losses of one step."""
 
 
 @dataclass(frozen=True)
@@ -43,21 +47,7 @@ class Learner:
             network.requires_grad_(name in recipe.networks)
         if networks.dam.descriptor is not None:
             networks.dam.descriptor.requires_grad_(False)
-        backbone = set(networks.dam.trunk.backbone.parameters())
-        groups = [
-            {
-                "params": [
-                    p
-                    for p in networks.parameters()
-                    if (p in backbone, p.ndim > 1) == (slow, kernel)
-                ],
-                "share": recipe.backbone_rate if slow else 1,
-                "weight_decay": recipe.weight_decay * kernel,
-            }
-            for slow in (True, False)
-            for kernel in (True, False)
-        ]
-        self.optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+        self.optimiser = Optimiser(networks, recipe)
 
     def learn(
         self,
@@ -66,26 +56,15 @@ class Learner:
         portraits: Sequence[bytes] = (),
     ) -> Iterator[Report]:
         """Train to the recipe's last step. `loaders` processes make the crops, or this one does."""
-        recipe, device, together = self.recipe, self.device, distributed.is_initialized()
-        rank = distributed.get_rank() if together else 0
-        batches = DataLoader(
-            Crops(sets, recipe, rank, max(loaders, 1), portraits),
-            batch_size=None,
-            sampler=range(self.step, recipe.steps),
-            num_workers=loaders,
-            worker_init_fn=_one_thread,
-            pin_memory=device.type == "cuda",
-        )
+        recipe, device = self.recipe, self.device
+        rank = distributed.get_rank() if distributed.is_initialized() else 0
         self.networks.train(not recipe.freeze_norms)
-        objective: Callable[[Batch], dict[str, Tensor]] = Objective(self.networks, recipe)
-        if together:
-            objective = nn.parallel.DistributedDataParallel(objective)
-        recent = []
-        for batch in batches:
+        crops, recent = Crops(sets, recipe, rank, max(loaders, 1), portraits), []
+        for exercise in self.exercises(crops, loaders):
             torch.manual_seed(hash((recipe.seed, rank, self.step)) % 2**63)
             # bfloat16 has float32's range, so the loss needs no scaling.
             with torch.autocast(device.type, torch.bfloat16, trains_in_bfloat16(device)):
-                losses = objective(Batch(*(part.to(device, non_blocking=True) for part in batch)))
+                losses = exercise()
             values = torch.stack(list(losses.values()))
             self._descend(values.sum())
             recent.append(values.detach())
@@ -98,6 +77,23 @@ class Learner:
                 yield Report(self.step, dict(zip(losses, means, strict=True)))
                 recent = []
 
+    def exercises(self, crops: Crops, loaders: int) -> Iterator[Exercise]:
+        """One for each step that is left."""
+        batches = DataLoader(
+            crops,
+            batch_size=None,
+            sampler=range(self.step, self.recipe.steps),
+            num_workers=loaders,
+            worker_init_fn=_one_thread,
+            pin_memory=self.device.type == "cuda",
+        )
+        objective: Callable[[Batch], dict[str, Tensor]] = Objective(self.networks, self.recipe)
+        if distributed.is_initialized():
+            objective = nn.parallel.DistributedDataParallel(objective)
+        for batch in batches:
+            parts = (part.to(self.device, non_blocking=True) for part in batch)
+            yield partial(objective, Batch(*parts))
+
     @property
     def at_checkpoint(self) -> bool:
         return self.step % self.recipe.checkpoint_steps == 0 or self.step == self.recipe.steps
@@ -105,8 +101,7 @@ class Learner:
     def state(self) -> bytes:
         """A checkpoint, as safetensors."""
         tensors = {f"weights/{name}": value for name, value in self.networks.state_dict().items()}
-        for index, moments in self.optimiser.state_dict()["state"].items():
-            tensors |= {f"{index}/{name}": value for name, value in moments.items()}
+        tensors |= self.optimiser.state()
         tensors["learner/step"] = torch.tensor(self.step)
         return safetensors.torch.save({k: v.cpu().contiguous() for k, v in tensors.items()})
 
@@ -118,20 +113,16 @@ class Learner:
             parts.setdefault(part, {})[name] = value
         self.step = int(parts.pop("learner")["step"])
         self.networks.load_state_dict(parts.pop("weights"))
-        # The fused optimiser takes moments to be laid out as their channels-last weights are.
-        moments = {int(i): {k: _channels_last(v) for k, v in p.items()} for i, p in parts.items()}
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+        self.optimiser.restore(parts)
 
     def _descend(self, loss: Tensor) -> None:
         done = (self.step + 0.5) / self.recipe.steps
         rate = self.recipe.learning_rate * min(done / 0.05, 0.5 + 0.5 * math.cos(math.pi * done))
-        for group in self.optimiser.param_groups:
-            group["lr"] = rate * group["share"]
-        self.optimiser.zero_grad()
+        self.networks.zero_grad()
         loss.backward()
         for network in self.networks.children():
             nn.utils.clip_grad_norm_(network.parameters(), 20)
-        self.optimiser.step()
+        self.optimiser.step(rate)
         self.step += 1
 
 
@@ -139,6 +130,10 @@ def new_networks(recipe: Recipe) -> Networks:
     """Untrained networks, on an ImageNet backbone unless the recipe says otherwise."""
     torch.manual_seed(recipe.seed)
     networks = Networks(recipe.architecture)
+    if recipe.pretrained and recipe.architecture.trunk == "narrow":
+        raise UsageError(
+            "The narrow trunk has no ImageNet weights. Use --from bundled, or another trunk."
+        )
     if recipe.pretrained:
         from huggingface_hub import hf_hub_download
 
@@ -153,10 +148,6 @@ def new_networks(recipe: Recipe) -> Networks:
         published = safetensors.torch.load_file(file)
         backbone.load_state_dict({k: published[backbone.hub_key(k)] for k in backbone.state_dict()})
     return networks
-
-
-def _channels_last(tensor: Tensor) -> Tensor:
-    return tensor.to(memory_format=torch.channels_last) if tensor.ndim == 4 else tensor
 
 
 def _one_thread(_: int) -> None:

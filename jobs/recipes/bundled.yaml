@@ -127,3 +127,22 @@ stages:
     seed: 10
     lures: true
     searched_megapixels: 10
+  # DAM is cut to half its width, and learns to give the maps that it gave before.
+  - &distilling
+    networks: [dam]
+    architecture: {trunk: narrow}
+    distil: true
+    muon: true
+    steps: 8000
+    learning_rate: 8.0e-4
+    backbone_rate: 1
+    seed: 11
+    searched_megapixels: 20
+    ground_zooms: [0.55]
+    losses: {mask: 80, shape: 1.5, size: 1, crowd_power: 0.5}
+    mixture:
+      {on_birds: 0.55, drawn: 0.42, portraits: 0.5, pasted: 0.25, strays: 0.38, dark: 0.7, dark_flocks: 0.5,
+       thinned: 0.3, thermal: 0.05, debris: 0.25, speckle: 0.06, colour: 0.8, plain: 0.03,
+       weights: {black-tailed-gulls: 4, wetland: 1.5, waterfowl: 1.5, eiders: 0.9, penguins: 3,
+                 empty-ground: 1.9, flight: 1.3, clutter: 2.7, gull-camera: 1.7, king-penguins: 0.5,
+                 gull-colony: 0.5}}
