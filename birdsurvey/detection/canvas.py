@@ -8,16 +8,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from birdsurvey.detection.scene import CELL, CELL_PX, MARGIN_PX, QUAD_PX, Scene
-from birdsurvey.geometry import Indices, Records
+from birdsurvey.geometry import Indices, Pixels, Records
 from birdsurvey.models.layers import GREY
 
 QUAD = QUAD_PX // CELL_PX
+FAR = 4
+"""Huge birds are looked for in a picture that is this many times smaller."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,12 @@ class Canvas:
 
     def __init__(self, scenes: Sequence[Scene], device: torch.device) -> None:
         self.scenes = scenes
-        self.pixels = [_padded(scene, device) for scene in scenes]
+        near = [_padded(scene) for scene in scenes]
+        self.pixels = {
+            1: [_uploaded(each, device) for each in near],
+            FAR: [_uploaded(_halved(_halved(each)), device) for each in near],
+        }
+        """Each scene's, by how many times smaller they are."""
         self.keeps = [_keep(scene) for scene in scenes]
         grids = [_grid(scene, keep) for scene, keep in zip(scenes, self.keeps, strict=True)]
         self.cells: Records = np.concatenate([cells for cells, _, _ in grids])
@@ -65,12 +73,13 @@ class Canvas:
         self.partial: NDArray[np.bool_] = np.concatenate([partial for _, _, partial in grids])
         """True for a cell of which only a part is to be counted."""
 
-    def cut(self, corners: Indices, height: int, width: int, margin_px: int) -> Tensor:
+    def cut(self, corners: Indices, height: int, width: int, margin_px: int, times: int) -> Tensor:
         """Windows and their margins, as a channels-last batch. A corner is a scene, y and x."""
-        height, width, shift = height + 2 * margin_px, width + 2 * margin_px, MARGIN_PX - margin_px
+        height, width = ((side + 2 * margin_px) // times for side in (height, width))
+        places = ((corners[:, 1:] + MARGIN_PX - margin_px) // times).tolist()
         views = [
-            self.pixels[i][y + shift : y + shift + height, x + shift : x + shift + width]
-            for i, y, x in corners.tolist()
+            self.pixels[times][index][y : y + height, x : x + width]
+            for index, (y, x) in zip(corners[:, 0].tolist(), places, strict=True)
         ]
         return torch.stack(views).permute(0, 3, 1, 2)
 
@@ -105,22 +114,31 @@ def _keep(scene: Scene) -> NDArray[np.bool_] | None:
     return scene.valid & scene.wanted
 
 
-def _padded(scene: Scene, device: torch.device) -> Tensor:
+def _padded(scene: Scene) -> Pixels:
     inside, extent = scene.inside, scene.extent
     shape = [side + -side % QUAD_PX + 2 * MARGIN_PX for side in (inside.height, inside.width)]
-    padded = torch.full((*shape, 3), GREY, dtype=torch.uint8, device=device)
+    if scene.valid is None and shape == [extent.height, extent.width]:
+        return np.require(scene.pixels, requirements="CW")
+    padded = np.full((*shape, 3), GREY, np.uint8)
     y, x = MARGIN_PX - (inside.y - extent.y), MARGIN_PX - (inside.x - extent.x)
     picture = padded[y : y + extent.height, x : x + extent.width]
-    picture.copy_(_uploaded(scene.pixels, device))
-    if scene.valid is not None:
-        picture.masked_fill_(~_uploaded(scene.valid, device)[..., None], GREY)
+    if scene.valid is None:
+        picture[:] = scene.pixels
+    else:
+        cv2.copyTo(scene.pixels, scene.valid.view(np.uint8), picture)
     return padded
 
 
-def _uploaded(array: NDArray[np.uint8] | NDArray[np.bool_], device: torch.device) -> Tensor:
+def _halved(pixels: Pixels) -> Pixels:
+    """Means of whole squares, so that no pixel depends on where its scene ends."""
+    return np.asarray(
+        cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), np.uint8
+    )
+
+
+def _uploaded(pixels: Pixels, device: torch.device) -> Tensor:
     """On a CPU, the array's own memory. A GPU copies from pinned memory while it computes."""
-    shareable = array.flags.writeable and min(array.strides) >= 0
-    tensor = torch.from_numpy(array if shareable else array.copy())
+    tensor = torch.from_numpy(pixels)
     if device.type == "cuda":
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)

@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from birdsurvey.detection import cell_maps
-from birdsurvey.detection.canvas import Canvas
+from birdsurvey.detection.canvas import FAR, Canvas
 from birdsurvey.detection.clock import StageClock
 from birdsurvey.detection.engine import Engine
 from birdsurvey.detection.passes import (
-    FAR,
     RIM_PX,
     ccnn_pass,
     dam_pass,
@@ -131,11 +130,9 @@ class Counter:
             return look.at(canvas, cells, self.engine)
         spots, whole = spots_over(chances, min(least, self.card.decisions.scout))
         spots[:, 0] = np.cumsum(~whole)[spots[:, 0]] - 1
-        parts = [look.at(canvas, cells[whole], self.engine)] if whole.any() else []
-        parts += [look.at_spots(canvas, cells[~whole], spots, self.engine)] if len(spots) else []
-        if len(parts) == 1:
-            return parts[0]
-        seen = [maps for part in parts for maps in part]
+        seen = look.whole(canvas, cells[whole], self.engine)
+        if len(spots):
+            seen += look.at_spots(canvas, cells[~whole], spots, self.engine).unbind()
         return torch.stack([seen[at] for at in np.argsort(~whole, kind="stable").argsort()])
 
     def _near_maps(

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from birdsurvey.detection.canvas import Canvas, cover
+from birdsurvey.detection.canvas import FAR, Canvas, cover
 from birdsurvey.detection.engine import Engine
 from birdsurvey.detection.peaks import DESCRIBED
 from birdsurvey.detection.scene import CELL_PX
@@ -22,8 +22,6 @@ from birdsurvey.models.scout import SCOUT_PX, Scout
 
 RIM_PX = 32
 """Each cell's map goes this far beyond it, so that a bird on its edge is seen whole."""
-FAR = 4
-"""Huge birds are looked for in a picture that is this many times smaller."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +35,15 @@ class NetworkPass:
     scale: float = 1
     whole_quads: bool = False
     rim_px: int = RIM_PX
+    times: int = 1
+    """The windows are cut from a picture that is this many times smaller."""
 
     def at(self, canvas: Canvas, cells: Indices, engine: Engine) -> Tensor:
         """The maps of one or more cells with their rims: cells × channels × side × side."""
+        return torch.stack(self.whole(canvas, cells, engine))
+
+    def whole(self, canvas: Canvas, cells: Indices, engine: Engine) -> list[Tensor]:
+        """The same for each cell, not yet copied out of the window that it was seen in."""
         side, step = (CELL_PX + 2 * self.rim_px) // self.map_px, CELL_PX // self.map_px
         trim = (self.margin_px - self.rim_px) // self.map_px
         found: dict[int, Tensor] = {}
@@ -50,7 +54,7 @@ class NetworkPass:
                 squares = maps[:, trim:, trim:].unfold(1, side, step).unfold(2, side, step)
                 for place, member in enumerate(members):
                     found[member] = squares[:, *divmod(place, windows.columns)]
-        return torch.stack([found[member] for member in range(len(cells))])
+        return [found[member] for member in range(len(cells))]
 
     def at_spots(self, canvas: Canvas, cells: Indices, spots: Indices, engine: Engine) -> Tensor:
         """The same maps, but empty beyond some spots. Each of the cells has one or more."""
@@ -75,11 +79,11 @@ class NetworkPass:
         """The maps of each window of one shape."""
 
         def run(batch: Indices) -> Tensor:
-            return self.maps(normalised(canvas.cut(batch, *shape, self.margin_px), engine.dtype))
+            pixels = canvas.cut(batch, *shape, self.margin_px, self.times)
+            return self.maps(normalised(pixels, engine.dtype))
 
-        window_px = (
-            (shape[0] + self.margin_px) * (shape[1] + self.margin_px) * max(self.scale, 0.25)
-        )
+        window_px = (shape[0] + self.margin_px) * (shape[1] + self.margin_px) / self.times**2
+        window_px *= max(self.scale, 0.25)
         return chain.from_iterable(engine.map(run, engine.batches(corners, window_px)))
 
 
@@ -88,9 +92,9 @@ def scout_pass(scout: Scout, far: bool = False) -> NetworkPass:
     times = FAR if far else 1
 
     def maps(x: Tensor) -> Tensor:
-        return torch.sigmoid(scout(rescaled(x, 1 / times)).float())
+        return torch.sigmoid(scout(x).float())
 
-    return NetworkPass(maps, SCOUT_PX * times, RIM_PX * times, 1 / times, rim_px=RIM_PX * times)
+    return NetworkPass(maps, SCOUT_PX * times, RIM_PX * times, rim_px=RIM_PX * times, times=times)
 
 
 def dam_pass(dam: Dam, far: bool = False) -> NetworkPass:
@@ -101,7 +105,7 @@ def dam_pass(dam: Dam, far: bool = False) -> NetworkPass:
     times = FAR if far else 1
 
     def maps(x: Tensor) -> Tensor:
-        seen = dam(rescaled(x, 1 / times))
+        seen = dam(x)
         descriptors = torch.zeros_like(seen.density)
         if seen.descriptor is not None:
             squares = descriptors.shape[2] // DESCRIBED, descriptors.shape[3] // DESCRIBED
@@ -110,7 +114,7 @@ def dam_pass(dam: Dam, far: bool = False) -> NetworkPass:
         return torch.cat([seen.density, seen.log_size, _mask(seen), descriptors], 1)
 
     rim_px = RIM_PX * times
-    return NetworkPass(maps, MAP_PX * times, rim_px, 1 / times, dam.trunk.pools_its_input, rim_px)
+    return NetworkPass(maps, MAP_PX * times, rim_px, 1, dam.trunk.pools_its_input, rim_px, times)
 
 
 def half_scale_pass(dam: Dam) -> NetworkPass:

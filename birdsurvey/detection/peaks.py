@@ -31,35 +31,41 @@ def find_peaks(maps: Tensor) -> tuple[Records, Indices]:
     density, log_size, mask, descriptors = maps.unbind(1)
     # A cell may hold big birds among small things, so each kind is smoothed by its own size.
     big = density * bigness(log_size)
-    smooth = _smoothed(big, log_size, mask) + _smoothed(density - big, log_size, mask)
+    smooth = _smoothed(big, log_size, mask).add_(_smoothed(density - big, log_size, mask))
 
     # With the maps as channels, a CPU pools them all at once.
     stacked = smooth[None].contiguous(memory_format=torch.channels_last)
     uphill = functional.max_pool2d(stacked, 3, 1, 1, return_indices=True)[1][0]
-    which, row, column = (smooth > HAZE).nonzero(as_tuple=True)
     # A climb never leaves the pixels above the haze, so only they are followed.
-    places = (which * side + row) * side + column
-    rank = places.new_empty(count * side**2)
-    rank[places] = torch.arange(len(places), device=places.device)
-    climb = rank[uphill[which, row, column] + which * side**2]
+    places = (smooth > HAZE).flatten().nonzero()[:, 0]
+
+    def picked(planes: Tensor) -> Tensor:
+        return planes.flatten().index_select(0, places)
+
+    steps = torch.arange(side, dtype=torch.int32, device=maps.device)
+    row, column = (picked(each.expand(count, side, side)) for each in (steps[:, None], steps))
+    own = row * side + column
+    rank = own.new_empty(count * side**2)
+    rank.index_copy_(0, places, torch.arange(len(own), dtype=own.dtype, device=own.device))
+    climb = rank.index_select(0, places - own + picked(uphill))
     for _ in range(5):  # Each round doubles the climb, to 32 map pixels.
-        climb = climb[climb]
-    is_top = torch.zeros_like(climb).index_fill_(0, climb, 1)
-    tops, peak = places[is_top.bool()], is_top.cumsum(0)[climb] - 1
+        climb = climb.index_select(0, climb)
+    is_top = torch.zeros_like(climb, dtype=torch.bool).index_fill_(0, climb.long(), True)
+    tops, peak = places[is_top], (is_top.cumsum(0) - 1).index_select(0, climb)
 
     # Offsets from the top keep the second moments exact in float32.
-    top_row, top_column = tops // side % side, tops % side
-    x, y = (column - top_column[peak]).float(), (row - top_row[peak]).float()
-    values = torch.stack(
-        [torch.ones_like(x), x, y, x * x, x * y, y * y, log_size[which, row, column]], 1
-    )
-    weighted = values * density[which, row, column, None]
-    sums = sums_by(weighted, peak, len(tops))
-    score = sums.new_zeros(len(tops)).scatter_reduce_(0, peak, mask[which, row, column], "amax")
+    x, y = ((each - each.index_select(0, climb)).float() for each in (column, row))
+    mass = picked(density)
+    mass_x, mass_y = mass * x, mass * y
+    moments = [mass, mass_x, mass_y, mass_x * x, mass_x * y, mass_y * y, mass * picked(log_size)]
+    sums = sums_by(moments, peak, len(tops))
+    score = sums.new_zeros(len(tops)).scatter_reduce_(0, peak, picked(mask), "amax")
+    heavy = (sums[:, 0] >= LEAST_MASS).nonzero()[:, 0]
+    which, row, column = torch.unravel_index(tops[heavy], smooth.shape)
     squares = descriptors.unfold(1, DESCRIBED, DESCRIBED).unfold(2, DESCRIBED, DESCRIBED)
-    looks = squares[tops // side**2, top_row // DESCRIBED, top_column // DESCRIBED].flatten(1)
-    table = torch.column_stack([tops // side**2, top_column, top_row, score, sums, looks])
-    return _described(table[sums[:, 0] >= LEAST_MASS].cpu().double().numpy())
+    looks = squares[which, row // DESCRIBED, column // DESCRIBED].flatten(1)
+    table = torch.column_stack([which, column, row, score[heavy], sums[heavy], looks])
+    return _described(table.cpu().double().numpy())
 
 
 def bigness(log_size: Tensor) -> Tensor:

@@ -77,7 +77,7 @@ class Scene:
     """
 
     pixels: NDArray[np.uint8]
-    """Height × width × RGB. A view of band-first data is as good as a contiguous array."""
+    """Height × width × RGB."""
     inside: Window
     image_width: int
     image_height: int

@@ -25,6 +25,7 @@ class Maps(NamedTuple):
     log_size: Tensor
     mask_logit: Tensor | None
     strong: Tensor | None
+    """This and `weak` are only for the losses, and are None while counting."""
     weak: Tensor | None
     descriptor: Tensor | None = None
     """DESCRIPTOR channels, at the stride of the trunk's appearance."""
@@ -81,6 +82,8 @@ class Dam(nn.Module):
             # The softmax of two.
             density = weak.lerp(strong, (for_strong - for_weak).sigmoid())
         log_size = functional.interpolate(self.size(features).float(), scale_factor=self.spread)
+        if not torch.is_grad_enabled():
+            strong = weak = None
         mask_logit, strong, weak = [
             None if part is None else self._spread_out(part) for part in (mask_logit, strong, weak)
         ]

@@ -4,6 +4,7 @@ import functools
 import re
 import shutil
 import warnings
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -88,13 +89,13 @@ def make_repeatable(device: torch.device) -> None:
         torch.backends.cudnn.benchmark, torch.backends.cudnn.deterministic = False, True
 
 
-def sums_by(rows: Tensor, owners: Tensor, count: int) -> Tensor:
-    """The sum of each owner's rows, the same to the last bit in every run."""
-    sums = rows.new_zeros(count, *rows.shape[1:])
+def sums_by(columns: Sequence[Tensor], owners: Tensor, count: int) -> Tensor:
+    """Owners × columns: the sum of each owner's values, the same to the last bit in every run."""
     # Each of these adds in a fixed order on only one kind of device.
-    if rows.is_cuda:
-        return sums.index_put_((owners,), rows, accumulate=True)
-    return sums.index_add_(0, owners, rows)
+    if owners.is_cuda:
+        rows = torch.stack(list(columns), 1)
+        return rows.new_zeros(count, len(columns)).index_put_((owners,), rows, accumulate=True)
+    return torch.stack([each.new_zeros(count).scatter_add_(0, owners, each) for each in columns], 1)
 
 
 def _first_line(error: object) -> str:

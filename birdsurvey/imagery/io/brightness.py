@@ -56,7 +56,7 @@ class Stretch(NamedTuple):
         import cv2
 
         table = self.applied(np.arange(256, dtype=np.float32))
-        # In the order of memory, which may be band by band, nothing is copied first.
+        # In the order of memory, which may be turned, nothing is copied first.
         axes = np.argsort([-abs(stride) for stride in values.strides], kind="stable")
         rows = np.ascontiguousarray(values.transpose(axes))
         found = cv2.LUT(rows.reshape(len(rows), -1), table).reshape(rows.shape)

@@ -59,9 +59,9 @@ class Chunks:
         self._turn = threading.Lock() if encoding.sequential else nullcontext()
 
     def read(self, window: Window) -> tuple[Rgb, Mask | None]:
-        """Height × width × RGB, as a view of band-first data, and the mask, if it masks any."""
+        """Height × width × RGB, and the mask, if it masks any."""
         chunks = self._gather(window)
-        rgb = np.empty((3, window.height, window.width), np.uint8)
+        rgb = np.empty((window.height, window.width, 3), np.uint8)
         valid = None
         for chunk in chunks:
             chunk_rgb, chunk_valid = chunk.pixels.result()
@@ -70,11 +70,11 @@ class Chunks:
             if shared == window == chunk.window:
                 rgb = np.ascontiguousarray(chunk_rgb)
             else:
-                rgb[:, *target] = chunk_rgb[:, *source]
+                rgb[target] = chunk_rgb[source]
             if chunk_valid is not None:
-                valid = np.ones(rgb.shape[1:], bool) if valid is None else valid
+                valid = np.ones(rgb.shape[:2], bool) if valid is None else valid
                 valid[target] = chunk_valid[source]
-        return np.moveaxis(rgb, 0, -1), None if valid is None or valid.all() else valid
+        return rgb, None if valid is None or valid.all() else valid
 
     def close(self) -> None:
         with self._lock:
@@ -148,6 +148,8 @@ class Chunks:
             raise
 
     def _decode(self, window: Window) -> tuple[Rgb, Mask | None]:
+        import cv2
+
         colours = self._encoding.colours
         where = tuple((span.start, span.stop) for span in part(window))
         valid = None
@@ -156,11 +158,12 @@ class Chunks:
         elif colours.mask == "sidecar":
             valid = self._masks.use(lambda at: at.read(1, window=where)) > 0
         if valid is not None and not valid.any():
-            return np.broadcast_to(np.uint8(0), (3, *valid.shape)), valid
+            return np.broadcast_to(np.uint8(0), (*valid.shape, 3)), valid
         values = self._values(where)
         if (in_bands := colours.valid(values)) is not None:
             valid = in_bands if valid is None else valid & in_bands
-        return colours.rgb(values), None if valid is None or valid.all() else valid
+        rgb = np.asarray(cv2.merge(list(colours.rgb(values))), np.uint8)
+        return rgb, None if valid is None or valid.all() else valid
 
     def _values(self, where: tuple[tuple[int, int], ...]) -> NDArray[Any]:
         def read(raster: Raster, bands: list[int]) -> NDArray[Any]:
