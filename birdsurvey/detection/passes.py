@@ -49,17 +49,17 @@ class NetworkPass:
         found: dict[int, Tensor] = {}
         for windows in cover(canvas.places[cells], self.whole_quads):
             shape = windows.rows * CELL_PX, windows.columns * CELL_PX
-            seen = self._seen(canvas, windows.corners * (1, CELL_PX, CELL_PX), shape, engine)
-            for maps, members in zip(seen, windows.members.tolist(), strict=True):
-                squares = maps[:, trim:, trim:].unfold(1, side, step).unfold(2, side, step)
-                for place, member in enumerate(members):
-                    found[member] = squares[:, *divmod(place, windows.columns)]
+            members = iter(windows.members.ravel().tolist())
+            for maps in self._seen(canvas, windows.corners * (1, CELL_PX, CELL_PX), shape, engine):
+                squares = maps[..., trim:, trim:].unfold(2, side, step).unfold(3, side, step)
+                for window in squares.permute(0, 2, 3, 1, 4, 5):
+                    found |= {next(members): square for row in window for square in row}
         return [found[member] for member in range(len(cells))]
 
     def at_spots(self, canvas: Canvas, cells: Indices, spots: Indices, engine: Engine) -> Tensor:
         """The same maps, but empty beyond some spots. Each of the cells has one or more."""
         corners = canvas.places[cells[spots[:, 0]]] * (1, CELL_PX, CELL_PX) + spots * (0, 1, 1)
-        seen = list(self._seen(canvas, corners, (SPOT_PX, SPOT_PX), engine))
+        seen = list(chain(*self._seen(canvas, corners, (SPOT_PX, SPOT_PX), engine)))
         side = (CELL_PX + 2 * self.rim_px) // self.map_px
         found = seen[0].new_zeros(len(cells), len(seen[0]), side, side)
         # Half of the margin is kept too, for a bird that juts out, except where another spot is.
@@ -76,7 +76,7 @@ class NetworkPass:
     def _seen(
         self, canvas: Canvas, corners: Indices, shape: tuple[int, int], engine: Engine
     ) -> Iterator[Tensor]:
-        """The maps of each window of one shape."""
+        """The maps of windows of one shape, a batch at a time."""
 
         def run(batch: Indices) -> Tensor:
             pixels = canvas.cut(batch, *shape, self.margin_px, self.times)
@@ -84,15 +84,15 @@ class NetworkPass:
 
         window_px = (shape[0] + self.margin_px) * (shape[1] + self.margin_px) / self.times**2
         window_px *= max(self.scale, 0.25)
-        return chain.from_iterable(engine.map(run, engine.batches(corners, window_px)))
+        return engine.map(run, engine.batches(corners, window_px))
 
 
 def scout_pass(scout: Scout, far: bool = False) -> NetworkPass:
-    """The probability of a bird in each square."""
+    """The probability of a bird in each square. From afar, of a large one if the scout can tell."""
     times = FAR if far else 1
 
     def maps(x: Tensor) -> Tensor:
-        return torch.sigmoid(scout(x).float())
+        return torch.sigmoid(scout(x)[:, -1 if far else 0, None].float())
 
     return NetworkPass(maps, SCOUT_PX * times, RIM_PX * times, rim_px=RIM_PX * times, times=times)
 

@@ -31,6 +31,9 @@ class Architecture(Strict):
     """One CCNN is trained per patch size: three sizes for A-CCNN, or one."""
     ccnn_channels: tuple[PositiveInt, PositiveInt] = (1000, 400)
     """The widths of a CCNN's two 1 × 1 layers."""
+    scout_channels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (32, 48, 80, 128)
+    scout_sizes: bool = False
+    """Whether the scout also says where birds are large, so that it passes less from afar."""
     descriptor: bool = False
     """Whether DAM also says what each place looks like. Training adds that as it ends."""
 

@@ -18,7 +18,7 @@ from birdsurvey.models.scout import Scout
 class Networks(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self.scout = Scout()
+        self.scout = Scout(architecture)
         self.dam = Dam(architecture)
         self.ccnns = nn.ModuleList(
             Ccnn(patch_px, architecture.ccnn_channels) for patch_px in architecture.patches_px

@@ -49,7 +49,7 @@ log = logging.getLogger(__name__)
 
 class Stage(Recipe):
     distil: bool = False
-    """DAM learns from the last model that had a wider trunk, and from no label."""
+    """DAM, or else the scout, learns from the last model that had a wider trunk."""
 
 
 @dataclass(frozen=True)

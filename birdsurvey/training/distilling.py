@@ -1,27 +1,30 @@
-"""Distilling: a narrow DAM learns to give the maps of the wider one that it was cut from."""
+"""Distilling: a narrow DAM and the scout learn from the maps of a wider DAM, their mentor."""
 
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from birdsurvey.models.dam import Dam, Maps
+from birdsurvey.models.dam import MAP_PX, Dam, Maps
 from birdsurvey.models.file import ModelFile
 from birdsurvey.models.layers import GREY, GREY_SPREAD
 from birdsurvey.models.networks import Networks, counting_type, normalised
-from birdsurvey.training.colour import recoloured
-from birdsurvey.training.crops import Crops
+from birdsurvey.models.scout import SCOUT_PX
+from birdsurvey.training import targets
+from birdsurvey.training.crops import Batch, Crops
 from birdsurvey.training.loop import Exercise, Learner
-from birdsurvey.training.losses import deviance
+from birdsurvey.training.losses import deviance, labelled, scout_loss, scout_targets
 from birdsurvey.training.recipe import Losses, Recipe
+from birdsurvey.training.showings import shown
 
 Features = tuple[Tensor, Tensor]
-SHOWINGS, APART = 3, 40
-"""A batch costs as much to make as to learn from, so it is shown again this many batches later."""
+DAM_SHOWINGS, SCOUT_SHOWINGS = 3, 6
 FEATURES = 2
 """The weight of the share of the mentor's features that the trunk's do not explain."""
+SEEN = 0.5
+"""The mentor finds a bird for certain where its mask reaches this."""
 SOFTENING = 2
 """Mask logits are divided by this, so that the mentor's small doubts are learnt too."""
 
@@ -41,7 +44,7 @@ class Mentor:
 
 
 class Distiller(Learner):
-    """Its DAM learns from a mentor's maps, and from no label."""
+    """Its DAM learns from no label. Its scout learns only the birds that the mentor finds."""
 
     def __init__(
         self, networks: Networks, recipe: Recipe, device: torch.device, mentor: ModelFile
@@ -50,28 +53,26 @@ class Distiller(Learner):
         self.mentor = Mentor(mentor, device)
 
     def exercises(self, crops: Crops, loaders: int) -> Iterator[Exercise]:
-        for x in shown(crops, self.step, self.device):
-            yield partial(mentored_losses, self.networks.dam, self.mentor, x, self.recipe.losses)
+        if self.recipe.networks == ("scout",):
+            for squares in shown(crops, self.step, self.device, SCOUT_SHOWINGS, self._squares):
+                yield partial(self._scout_losses, *squares)
+        else:
+            for (x,) in shown(crops, self.step, self.device, DAM_SHOWINGS):
+                yield partial(
+                    mentored_losses, self.networks.dam, self.mentor, x, self.recipe.losses
+                )
 
+    def _squares(self, batch: Batch, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Looking for birds that DAM would miss anyway only makes a scout pass clutter."""
+        mask, log_size = targets.discs(batch.birds, x.shape[-1] // MAP_PX, MAP_PX)
+        holds_bird, weight = scout_targets(mask, log_size, labelled(batch))
+        mask_logit = self.mentor(x)[1].mask_logit
+        assert mask_logit is not None
+        seen = functional.max_pool2d(mask_logit.sigmoid() * mask, SCOUT_PX // MAP_PX)
+        return holds_bird, weight * torch.where(holds_bird > 0, (seen / SEEN).clamp(max=1), 1)
 
-def shown(crops: Crops, start: int, device: torch.device) -> Iterator[Tensor]:
-    """The pictures of each step from `start` on. Each showing is mirrored and lit anew."""
-    recipe = crops.recipe
-
-    @lru_cache(SHOWINGS * SHOWINGS * APART)
-    def made(number: int) -> Tensor:
-        torch.manual_seed(hash((recipe.seed, number)) % 2**63)
-        return recoloured(crops[number].pixels.to(device), recipe.mixture.colour).half()
-
-    for step in range(start, recipe.steps):
-        number, showing = divmod(step, SHOWINGS)
-        x = made(max(number - showing * APART, number % APART)).float()
-        if showing:
-            x = x.flip(3) if showing == 1 else x.transpose(2, 3).flip(2)
-            light = torch.randn(2, len(x), 1, 1, 1, generator=torch.Generator().manual_seed(step))
-            gain, offset = 0.15 * light.to(device)
-            x = (x * gain.exp() + offset).clamp(-GREY / GREY_SPREAD, (255 - GREY) / GREY_SPREAD)
-        yield x.contiguous(memory_format=torch.channels_last)
+    def _scout_losses(self, x: Tensor, holds_bird: Tensor, weight: Tensor) -> dict[str, Tensor]:
+        return {"scout": scout_loss(self.networks.scout(x), holds_bird, weight)}
 
 
 def mentored_losses(dam: Dam, mentor: Mentor, x: Tensor, weights: Losses) -> dict[str, Tensor]:

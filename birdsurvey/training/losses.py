@@ -1,5 +1,7 @@
 """What each network is trained to lower."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -8,7 +10,7 @@ from torch.nn import functional
 from birdsurvey.models import fuzzy
 from birdsurvey.models.dam import MAP_PX, Maps
 from birdsurvey.models.networks import Networks, rescaled
-from birdsurvey.models.scout import SCOUT_PX
+from birdsurvey.models.scout import LARGE_PX, SCOUT_PX
 from birdsurvey.training import targets
 from birdsurvey.training.colour import recoloured
 from birdsurvey.training.crops import FEW_BIRDS, Batch
@@ -31,12 +33,10 @@ class Objective(nn.Module):
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         x = recoloured(batch.pixels, self.recipe.mixture.colour)
         side = x.shape[-1] // MAP_PX
-        known = (batch.pixels[:, None, ::MAP_PX, ::MAP_PX, 3] > UNLABELLED + 32).float()
+        known = labelled(batch)
         with torch.autocast(x.device.type, enabled=False):
             density = targets.density(batch.birds, side, MAP_PX)
             mask, log_size = targets.discs(batch.birds, side, MAP_PX)
-        # Where there is no data there are no birds to report, so that too is taught.
-        known = known.maximum((batch.pixels[:, None, ::MAP_PX, ::MAP_PX, 3] == 0).float())
         birds = _sum(density * known)
         weight = (1 + birds / 15) ** -self.recipe.losses.crowd_power
         learning, weights, losses = self.recipe.networks, self.recipe.losses, {}
@@ -55,7 +55,9 @@ class Objective(nn.Module):
                 terms["false_birds"] = weights.false_birds * _sum(sure) * (birds < FEW_BIRDS)
             losses = {name: (term * weight).mean() for name, term in terms.items()}
         if "scout" in learning:
-            losses["scout"] = scout_loss(self.networks.scout(x), mask, known)
+            losses["scout"] = scout_loss(
+                self.networks.scout(x), *scout_targets(mask, log_size, known)
+            )
         if "ccnns" in learning:
             losses["ccnn"] = self._ccnn_loss(x, batch.birds, known, weight)
         return losses
@@ -117,12 +119,26 @@ def dam_losses(
     return losses
 
 
-def scout_loss(logit: Tensor, mask: Tensor, known: Tensor) -> Tensor:
-    """Cross-entropy in which a missed bird costs far more than a needless look."""
-    square = SCOUT_PX // MAP_PX
-    holds_bird = functional.max_pool2d(mask, square)
-    weight = functional.avg_pool2d(known, square) * (1 + 4 * holds_bird)
-    return 10 * functional.binary_cross_entropy_with_logits(logit.float(), holds_bird, weight)
+def labelled(batch: Batch) -> Tensor:
+    """1 at each map pixel whose birds are known. Ground with no data has none."""
+    band = batch.pixels[:, None, ::MAP_PX, ::MAP_PX, 3]
+    return ((band > UNLABELLED + 32) | (band == 0)).float()
+
+
+def scout_targets(mask: Tensor, log_size: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+    """Whether each square holds a bird, and a large one, and what each answer weighs.
+
+    A missed bird costs far more than a needless look.
+    """
+    square, large = SCOUT_PX // MAP_PX, mask * (log_size > math.log(LARGE_PX))
+    holds_bird = functional.max_pool2d(torch.cat([mask, large], 1), square)
+    return holds_bird, functional.avg_pool2d(known, square) * (1 + 4 * holds_bird)
+
+
+def scout_loss(logits: Tensor, holds_bird: Tensor, weight: Tensor) -> Tensor:
+    """Cross-entropy, for each output that the scout has."""
+    truth = (each[:, : logits.shape[1]] for each in (holds_bird, weight))
+    return 10 * functional.binary_cross_entropy_with_logits(logits.float(), *truth)
 
 
 def deviance(found: Tensor, true: Tensor) -> Tensor:

@@ -33,7 +33,7 @@ _SUMS = (
 def narrowed(wide: Networks, architecture: Architecture, batches: Sequence[Tensor]) -> Networks:
     """Networks of a narrower architecture, whose maps of these crops are near the wide ones'."""
     narrow = Networks(architecture).to(batches[0].device).eval()
-    narrow.scout.load_state_dict(wide.eval().scout.state_dict())
+    _cut(wide.eval().scout, narrow.scout, lambda scout, x: scout(x).sigmoid(), batches)
     _cut(wide.dam, narrow.dam, lambda dam, x: dam(x).density, batches)
     for theirs, ours in zip(wide.ccnns, narrow.ccnns, strict=True):
         _cut(theirs, ours, lambda ccnn, x: ccnn(rescaled(x, ccnn.scale)), batches)

@@ -18,8 +18,7 @@ def picture():
 
 
 def test_the_blend_lies_between_the_strong_and_the_weak_map():
-    with torch.no_grad():
-        maps = Networks.load(ModelFile.load()).eval().dam(picture())
+    maps = Networks.load(ModelFile.load()).eval().dam(picture())
     assert (maps.density <= maps.strong.maximum(maps.weak) * 1.001 + 1e-9).all()
     assert (maps.density >= maps.strong.minimum(maps.weak) * 0.999 - 1e-9).all()
     assert not torch.allclose(maps.strong, maps.weak)
@@ -33,7 +32,7 @@ def test_a_closed_mask_empties_the_strong_map():
 
 
 def test_ccnn_maps_a_patch_of_72_to_18_through_the_published_layers():
-    ccnn = Ccnn(72).eval()
+    ccnn = Ccnn(72, Architecture().ccnn_channels).eval()
     convs = [m for m in ccnn.modules() if isinstance(m, torch.nn.Conv2d)]
     layers = [(conv.kernel_size[0], conv.out_channels) for conv in convs]
     assert layers == [(7, 32), (7, 32), (5, 64), (1, 1000), (1, 400), (1, 1)]

@@ -29,7 +29,7 @@ def test_the_manifest_lists_the_real_imagery(shared):
 
 @pytest.fixture
 def small(tmp_path, monkeypatch):
-    """A clone with a recipe of two short stages, and its data."""
+    """A clone with a recipe of three short stages, and its data."""
     labelled_folder(tmp_path / "data/train/drawn", birds=60, side=256)
     (tmp_path / "birdsurvey/models").mkdir(parents=True)
     shutil.copy(BUNDLED, tmp_path / "birdsurvey/models")
@@ -42,7 +42,11 @@ def small(tmp_path, monkeypatch):
         "start": {"commit": "HEAD", "sha256": ModelFile.load().sha256},
         "every_stage": {"steps": 1, "batch": 3, "crop_px": 64, "hold_back": 0.4}
         | {"learning_rate": 1e-5, "freeze_norms": True},
-        "stages": [{"networks": ["dam"], "lures": True}, {"networks": ["ccnns"]}],
+        "stages": [
+            {"networks": ["dam"], "lures": True},
+            {"networks": ["ccnns"], "architecture": {"ccnn_channels": [48, 32]}},
+            {"networks": ["scout"], "distil": True, "muon": True},
+        ],
     }
     (recipe := tmp_path / "recipe.yaml").write_text(yaml.safe_dump(plan))
     recipe.with_suffix(".manifest").write_text(bundle.manifest(tmp_path / "data"))
@@ -54,7 +58,8 @@ def small(tmp_path, monkeypatch):
 
 def test_one_call_trains_each_stage_and_fits_every_decision_anew(small, tmp_path):
     card = small().card
-    assert len(list(tmp_path.glob("work/*.safetensors"))) == 2
+    assert len(list(tmp_path.glob("work/*.safetensors"))) == 3
+    assert card.architecture.ccnn_channels == (48, 32)
     assert card.decisions.judge not in (Judge(), ModelFile.load().card.decisions.judge)
     assert (card.name, card.architecture.descriptor, card.decisions.scout > 0) == ("again", 1, 1)
 
