@@ -33,7 +33,8 @@ def main(mosaic: str) -> None:
     untrained = partial(detection.retinanet_resnet50_fpn, weights_backbone=None)
     with mock.patch.object(detection, "retinanet_resnet50_fpn", untrained):
         network = RetinaNetHub(num_classes=1, score_thresh=1.0, label_dict={"Bird": 0})
-    half = gpu or torch.cpu._is_avx512_bf16_supported()
+    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    half = gpu or (wide and torch.cpu._is_avx512_bf16_supported())
     rates = []
     for batch in (8, 32) if gpu else (1, 4):
         with tempfile.TemporaryDirectory() as logs:

@@ -31,7 +31,12 @@ def main() -> None:
     parser.add_argument("--megapixels", type=float, default=200)
     parser.add_argument("--share", type=float, default=0.1, help="of cells that hold birds")
     parser.add_argument("--sets", nargs="+", default=BIRDS, help="where the birds come from")
+    parser.add_argument("--avx2", action="store_true", help="as if the CPU had no AVX-512 or bf16")
     options, others = parser.parse_known_args()
+    if options.avx2:
+        os.environ.update(
+            ONEDNN_MAX_CPU_ISA="AVX2", ATEN_CPU_CAPABILITY="avx2", MKL_ENABLE_INSTRUCTIONS="AVX2"
+        )
     with tempfile.TemporaryDirectory() as folder:
         mosaic = Path(folder, "mosaic.tif")
         megapixels, share = write_mosaic(

@@ -26,9 +26,9 @@ def main(settings: str) -> None:
     tile = torch.rand(1, 3, TILE_PX, TILE_PX)
     network(tile)
     model = openvino.convert_model(torch.export.export(network, (tile,)))
-    queue = openvino.AsyncInferQueue(
-        openvino.compile_model(model, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
-    )
+    compiled = openvino.compile_model(model, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
+    print("YOLO runs in", compiled.get_property("INFERENCE_PRECISION_HINT"), file=sys.stderr)
+    queue = openvino.AsyncInferQueue(compiled)
     for seconds in (1, SECONDS):  # The first run warms it up.
         start, tiles = time.perf_counter(), 0
         while time.perf_counter() - start < seconds:

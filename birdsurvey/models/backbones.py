@@ -4,6 +4,7 @@ They are spelt out here because importing torchvision or timm takes longer than 
 """
 
 import re
+from collections.abc import Sequence
 
 from torch import Tensor, nn
 
@@ -13,12 +14,14 @@ from birdsurvey.models.layers import ConvNorm, MaxPool
 class Residual(nn.Module):
     """ResNet's basic block."""
 
-    def __init__(self, inputs: int, outputs: int, stride: int, dilation: int) -> None:
+    def __init__(self, inputs: int, inner: int, outputs: int, stride: int, dilation: int) -> None:
         super().__init__()
-        self.first = ConvNorm(inputs, outputs, stride=stride, dilation=dilation)
-        self.second = ConvNorm(outputs, outputs, dilation=dilation)
+        self.first = ConvNorm(inputs, inner, stride=stride, dilation=dilation)
+        self.second = ConvNorm(inner, outputs, dilation=dilation)
         self.skip = (
-            nn.Identity() if inputs == outputs else ConvNorm(inputs, outputs, 1, stride, relu=False)
+            nn.Identity()
+            if inputs == outputs and stride == 1
+            else ConvNorm(inputs, outputs, 1, stride, relu=False)
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -30,19 +33,18 @@ class ResNet18(nn.Module):
     """The first stages of ResNet-18. A fourth is dilated, so that the stride stays 16."""
 
     HUB_NAME = "timm/resnet18.tv_in1k"
-    STAGES = ((1, 1, 1, 1), (1, 2, 2, 1), (2, 4, 2, 1), (4, 8, 1, 2))
-    """Each one's inputs and outputs, in widths of the stem, its stride and its dilation."""
+    STRIDES, DILATIONS = (1, 2, 2, 1), (1, 1, 1, 2)
 
-    def __init__(self, stages: int, width: int = 64) -> None:
+    def __init__(self, widths: Sequence[int], inner: Sequence[int] | None = None) -> None:
+        """Each stage has a width, and may be narrower inside its blocks."""
         super().__init__()
-        self.stem = ConvNorm(3, width, 7, 2)
+        self.stem = ConvNorm(3, widths[0], 7, 2)
         self.pool = MaxPool(3)
+        inputs = widths[0], *widths
+        stages = zip(inputs, inner or widths, widths, self.STRIDES, self.DILATIONS, strict=False)
         self.stages = nn.ModuleList(
-            nn.Sequential(
-                Residual(a * width, b * width, stride, dilation),
-                Residual(b * width, b * width, 1, dilation),
-            )
-            for a, b, stride, dilation in self.STAGES[:stages]
+            nn.Sequential(Residual(a, n, b, stride, dilation), Residual(b, n, b, 1, dilation))
+            for a, n, b, stride, dilation in stages
         )
 
     def forward(self, x: Tensor) -> list[Tensor]:

@@ -39,21 +39,23 @@ class Trunk(nn.Module):
 class Light(Trunk):
     """ResNet-18 to stride 16, and a narrow top-down path to stride 4."""
 
-    stride, channels, decoder_channels, width = 4, 48, (24,), 64
+    stride, channels, decoder_channels = 4, 48, (24,)
+    widths = inner = 64, 128, 256
+    top_down = 64
 
     def __init__(self) -> None:
         super().__init__()
-        width = self.width
-        self.backbone = ResNet18(3, width)
-        self.lateral = nn.ModuleList(ConvNorm(n * width, width, 1, relu=False) for n in (1, 2, 4))
+        width = self.top_down
+        self.backbone = ResNet18(self.widths, self.inner)
+        self.lateral = nn.ModuleList(ConvNorm(n, width, 1, relu=False) for n in self.widths)
         self.middle = ConvNorm(width, width)
         # Pooling loses where a small bird stands; this brings it back from before the pooling.
-        self.detail = ConvNorm(width, width, 2, 2, relu=False)
+        self.detail = ConvNorm(self.widths[0], width, 2, 2, relu=False)
         self.fine = ConvNorm(width, self.channels)
 
     @property
     def appearance_channels(self) -> int:
-        return 2 * self.width
+        return self.widths[1]
 
     def forward(self, x: Tensor) -> Tensor:
         return self.encode(x)[0]
@@ -67,9 +69,10 @@ class Light(Trunk):
 
 
 class Narrow(Light):
-    """The light trunk with half of its channels. It is cut from a trained one."""
+    """The light trunk with about half of its arithmetic. It is cut from a trained one."""
 
-    channels, decoder_channels, width = 32, (16,), 32
+    channels, decoder_channels, top_down = 32, (16,), 32
+    widths, inner = (64, 128, 192), (48, 64, 128)
 
 
 class CsrNet(Trunk):
@@ -122,7 +125,7 @@ class PenNet(Trunk):
 
     def __init__(self) -> None:
         super().__init__()
-        self.backbone = ResNet18(stages=4)
+        self.backbone = ResNet18((64, 128, 256, 512))
         self.atrous = nn.ModuleList(
             [ConvNorm(512, 256, 1), *(ConvNorm(512, 256, dilation=rate) for rate in (6, 12, 18))]
         )

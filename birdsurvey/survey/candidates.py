@@ -22,7 +22,7 @@ from birdsurvey.survey.packing import packed, unpacked
 from birdsurvey.survey.parts import PieceResult
 from birdsurvey.survey.plan import Quads, digest
 
-DETECTION_VERSION = 3
+DETECTION_VERSION = 4
 """Raise this with any change to reading or detection that changes the findings."""
 _MOST_HEAD_BYTES = 1 << 14
 _NOT_PIXELS = {

@@ -16,14 +16,25 @@ _TURNS = ((False, ()), (False, (3,)), (True, (2,)), (False, (2, 3)), (True, ()),
 """For each showing, whether it is transposed, and the axes that are then flipped."""
 
 
+def turned(maps: Tensor, showing: int) -> Tensor:
+    """A copy of a batch, as one showing has it."""
+    transposed, axes = _TURNS[showing]
+    return (maps.mT if transposed else maps).flip(axes)
+
+
+def turned_back(maps: Tensor, showing: int) -> Tensor:
+    transposed, axes = _TURNS[showing]
+    return maps.flip(axes).mT if transposed else maps.flip(axes)
+
+
 def shown(
     crops: Crops,
     start: int,
     device: torch.device,
     showings: int,
-    targets: Callable[[Batch, Tensor], tuple[Tensor, ...]] = lambda *_: (),
+    targets: Callable[[Batch, Tensor], tuple[Tensor, ...]],
 ) -> Iterator[tuple[Tensor, ...]]:
-    """The pictures of each step from `start` on, and any maps of them, turned and lit anew."""
+    """The pictures of each step from `start` on, and maps of them, turned and lit anew."""
     recipe = crops.recipe
 
     @lru_cache(showings * (APART + 2))
@@ -35,11 +46,10 @@ def shown(
 
     for step in range(start, recipe.steps):
         number, showing = divmod(step, showings)
-        transposed, axes = _TURNS[showing]
         x, *maps = (
-            (each.mT if transposed else each).flip(axes).float()
-            for each in made(max(number - showing * APART, number % APART))
+            turned(each, showing) for each in made(max(number - showing * APART, number % APART))
         )
+        x = x.float()
         if showing:
             light = torch.randn(2, len(x), 1, 1, 1, generator=torch.Generator().manual_seed(step))
             gain, offset = 0.15 * light.to(device)

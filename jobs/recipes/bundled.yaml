@@ -127,17 +127,16 @@ stages:
     seed: 10
     lures: true
     searched_megapixels: 10
-  # DAM is cut to half its width, and learns to give the maps that it gave before.
-  - &distilling
-    networks: [dam]
+  # DAM is cut to about half its arithmetic, and learns to give the maps that it gave before.
+  - networks: [dam]
     architecture: {trunk: narrow}
     distil: true
     muon: true
-    steps: 8000
-    learning_rate: 8.0e-4
+    steps: 12000
+    learning_rate: 4.5e-4
     backbone_rate: 1
     seed: 11
-    searched_megapixels: 20
+    searched_megapixels: 30
     ground_zooms: [0.55]
     losses: {mask: 80, shape: 1.5, size: 1, crowd_power: 0.5}
     mixture:
@@ -146,3 +145,25 @@ stages:
        weights: {black-tailed-gulls: 4, wetland: 1.5, waterfowl: 1.5, eiders: 0.9, penguins: 3,
                  empty-ground: 1.9, flight: 1.3, clutter: 2.7, gull-camera: 1.7, king-penguins: 0.5,
                  gull-colony: 0.5}}
+  - networks: [scout]
+    architecture: {scout_channels: [32, 32, 64, 128], scout_sizes: true}
+    distil: true
+    muon: true
+    steps: 9000
+    batch: 24
+    learning_rate: 1.2e-3
+    freeze_norms: false
+    seed: 12
+    ground_zooms: [0.25, 0.45, 0.68]
+    mixture:
+      {on_birds: 0.45, drawn: 0.17, portraits: 0.45, strays: 0.25, dark: 0.7, thinned: 0.35, thermal: 0.04,
+       debris: 0.07, speckle: 0.03, colour: 0.65, plain: 0.03, halved: 0.15,
+       weights: {black-tailed-gulls: 3, wetland: 1.8, waterfowl: 1.6, eiders: 0.7, penguins: 2,
+                 empty-ground: 3, flight: 1.8, clutter: 2.9, gull-camera: 1.4}}
+  # The paper's two widest layers are over half of a CCNN's arithmetic, and it does as well without them.
+  - <<: *ccnns
+    architecture: {ccnn_channels: [128, 64]}
+    muon: true
+    steps: 1800
+    learning_rate: 6.0e-4
+    seed: 13
