@@ -145,7 +145,9 @@ stages:
        weights: {black-tailed-gulls: 4, wetland: 1.5, waterfowl: 1.5, eiders: 0.9, penguins: 3,
                  empty-ground: 1.9, flight: 1.3, clutter: 2.7, gull-camera: 1.7, king-penguins: 0.5,
                  gull-colony: 0.5}}
-  - networks: [scout]
+  # The scout is cut too, and learns to tell large birds for the look from afar.
+  - &scouting
+    networks: [scout]
     architecture: {scout_channels: [32, 32, 64, 128], scout_sizes: true}
     distil: true
     muon: true
@@ -167,3 +169,12 @@ stages:
     steps: 1800
     learning_rate: 6.0e-4
     seed: 13
+  - <<: *scouting
+    steps: 9000
+    learning_rate: 7.0e-4
+    seed: 14
+    mixture:
+      {on_birds: 0.42, drawn: 0.2, portraits: 0.45, strays: 0.35, dark: 0.8, dark_flocks: 0.6, thinned: 0.45,
+       thermal: 0.04, debris: 0.06, speckle: 0.02, colour: 0.65, plain: 0.02, halved: 0.15,
+       weights: {black-tailed-gulls: 2.6, wetland: 2, waterfowl: 1.6, eiders: 0.7, penguins: 2.4,
+                 empty-ground: 3, flight: 1.8, clutter: 2.9, gull-camera: 1.4}}
