@@ -1,5 +1,5 @@
 # The bundled model. `uv run jobs/bundle.py DATA` makes it again: see docs/model-card.md.
-name: birdsurvey-light-3
+name: birdsurvey-narrow-4
 start:
   # The weights of birdsurvey-light-1, which that commit's own recipes trained from ImageNet's.
   commit: 5d96845
@@ -162,7 +162,7 @@ stages:
        debris: 0.07, speckle: 0.03, colour: 0.65, plain: 0.03, halved: 0.15,
        weights: {black-tailed-gulls: 3, wetland: 1.8, waterfowl: 1.6, eiders: 0.7, penguins: 2,
                  empty-ground: 3, flight: 1.8, clutter: 2.9, gull-camera: 1.4}}
-  # The paper's two widest layers are over half of a CCNN's arithmetic, and it does as well without them.
+  # The paper's two widest layers are over half of a CCNN's arithmetic.
   - <<: *ccnns
     architecture: {ccnn_channels: [128, 64]}
     muon: true
