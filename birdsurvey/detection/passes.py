@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from math import log
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -13,7 +14,6 @@ from birdsurvey.detection.canvas import FAR, Canvas, cover
 from birdsurvey.detection.engine import Engine
 from birdsurvey.detection.peaks import DESCRIBED
 from birdsurvey.detection.scene import CELL_PX
-from birdsurvey.detection.spots import SPOT_PX
 from birdsurvey.geometry import Indices
 from birdsurvey.models.ccnn import Ccnn
 from birdsurvey.models.dam import MAP_PX, Dam, Maps
@@ -58,19 +58,23 @@ class NetworkPass:
 
     def at_spots(self, canvas: Canvas, cells: Indices, spots: Indices, engine: Engine) -> Tensor:
         """The same maps, but empty beyond some spots. Each of the cells has one or more."""
-        corners = canvas.places[cells[spots[:, 0]]] * (1, CELL_PX, CELL_PX) + spots * (0, 1, 1)
-        seen = list(chain(*self._seen(canvas, corners, (SPOT_PX, SPOT_PX), engine)))
+        spots = spots[np.argsort(spots[:, 3], kind="stable")]
+        corners = canvas.places[cells[spots[:, 0]]] * (1, CELL_PX, CELL_PX)
+        corners[:, 1:] += spots[:, 1:3]
+        batches = [
+            self._seen(canvas, corners[spots[:, 3] == side_px], (side_px, side_px), engine)
+            for side_px in np.unique(spots[:, 3]).tolist()
+        ]
+        seen = list(chain(*chain(*batches)))
         side = (CELL_PX + 2 * self.rim_px) // self.map_px
         found = seen[0].new_zeros(len(cells), len(seen[0]), side, side)
         # Half of the margin is kept too, for a bird that juts out, except where another spot is.
         for apron_px in (self.rim_px // 2, 0):
-            length, start = (
-                (px // self.map_px) for px in (SPOT_PX + 2 * apron_px, self.margin_px - apron_px)
-            )
-            places = (spots[:, 1:] + self.rim_px - apron_px) // self.map_px
+            trim = (self.margin_px - apron_px) // self.map_px
+            places = (spots[:, 1:3] + self.rim_px - apron_px) // self.map_px
             for maps, cell, (y, x) in zip(seen, spots[:, 0].tolist(), places.tolist(), strict=True):
-                part = maps[:, start : start + length, start : start + length]
-                found[cell, :, y : y + length, x : x + length] = part
+                part = maps[:, trim:-trim, trim:-trim]
+                found[cell, :, y : y + part.shape[1], x : x + part.shape[2]] = part
         return found
 
     def _seen(

@@ -61,7 +61,8 @@ def find_peaks(maps: Tensor) -> tuple[Records, Indices]:
     sums = sums_by(moments, peak, len(tops))
     score = sums.new_zeros(len(tops)).scatter_reduce_(0, peak, picked(mask), "amax")
     heavy = (sums[:, 0] >= LEAST_MASS).nonzero()[:, 0]
-    which, row, column = torch.unravel_index(tops[heavy], smooth.shape)
+    tops = tops[heavy]
+    which, row, column = tops // side**2, tops // side % side, tops % side
     squares = descriptors.unfold(1, DESCRIBED, DESCRIBED).unfold(2, DESCRIBED, DESCRIBED)
     looks = squares[which, row // DESCRIBED, column // DESCRIBED].flatten(1)
     table = torch.column_stack([which, column, row, score[heavy], sums[heavy], looks])

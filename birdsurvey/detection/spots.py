@@ -3,18 +3,20 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from birdsurvey.detection.scene import CELL_PX
 from birdsurvey.geometry import Floats, Indices
 from birdsurvey.models.scout import SCOUT_PX
 
-SPOT_PX = 2 * SCOUT_PX
-MOST_SPOTS = 4
-"""With their margins, more would cost as much as the whole cell."""
+_FOUR = np.array([(0, *step) for step in np.ndindex(2, 2)])
+MOST_SPOTS, MOST_WORK = 6, 1.0
+"""With more spots, or more work in them, a cell is seen whole."""
 
 
 def spots_over(chances: Floats, least: float) -> tuple[Indices, NDArray[np.bool_]]:
     """Spots that cover each square of at least this chance, and the cells that need too many.
 
-    `chances` is cells × rows × columns. A spot is its cell's index, and its corner's y and x.
+    `chances` is cells × rows × columns. A spot is its cell's index, its corner's y and x, and its
+    side: two squares, or one where it has only one to cover.
     """
     left = chances >= least
     every, spots = np.arange(len(chances)), []
@@ -23,11 +25,20 @@ def spots_over(chances: Floats, least: float) -> tuple[Indices, NDArray[np.bool_
         worth = _in_fours(left + chances.astype(np.float64) / 8)
         best = worth.reshape(len(worth), -1).argmax(1)
         places = np.column_stack([every, *np.divmod(best, worth.shape[2])])[left.any((1, 2))]
-        for down, across in np.ndindex(2, 2):
-            left[*(places + np.array([0, down, across])).T] = False
-        spots.append(places)
-    whole, found = np.asarray(left.any((1, 2))), np.vstack(spots)
-    return found[~whole[found[:, 0]]] * (1, SCOUT_PX, SCOUT_PX), whole
+        squares = places[:, None] + _FOUR
+        covered = left[*squares.T].T
+        left[*squares.T] = False
+        alone = covered.sum(1) == 1
+        places[alone] = squares[alone][covered[alone]]
+        spots.append(np.column_stack([places, 2 - alone]))
+    found = np.vstack(spots) * (1, SCOUT_PX, SCOUT_PX, SCOUT_PX)
+    whole = left.any((1, 2)) | (np.bincount(found[:, 0], work(found), len(every)) > MOST_WORK)
+    return found[~whole[found[:, 0]]], whole
+
+
+def work(spots: Indices) -> Floats:
+    """The pixels that DAM sees for each spot, its margin included, as a share of a cell's own."""
+    return np.asarray(((spots[:, 3] + 2 * SCOUT_PX) / CELL_PX) ** 2)
 
 
 def _in_fours(squares: Floats) -> Floats:

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from birdsurvey.detection.canvas import Canvas
 from birdsurvey.detection.counter import HUGE_PX, Counter
 from birdsurvey.detection.scene import CELL_PX, Scene
-from birdsurvey.detection.spots import MOST_SPOTS, spots_over
+from birdsurvey.detection.spots import spots_over, work
 from birdsurvey.evaluation.measures import xy_of
 from birdsurvey.geometry import Floats, Records
 from birdsurvey.models.scout import SCOUT_PX
@@ -20,6 +20,8 @@ LOSS, FAR_LOSS = 0.03, 0.1
 
 Most of these birds are lone, recoloured or made up. Of a real survey it costs far fewer.
 """
+WHOLE_CELL = 1.4
+"""The pixels that DAM sees for a cell, as a share of its own: less in a full quad, more alone."""
 THRESHOLDS = np.arange(1, 16) / 20
 """A new site's birds are less clear than held-back ones, so none is stricter than 0.75."""
 
@@ -59,6 +61,6 @@ def _cheapest(squares: Floats, cells: Floats, own: Floats, weights: Floats) -> t
         (spots, whole), passes = covers[spot], best >= scout
         seen = passes[home] & (whole[home] | (own >= spot))
         if np.average(~seen, weights=weights) <= LOSS:
-            work = (passes & whole).sum() + passes[spots[:, 0]].sum() / (MOST_SPOTS + 1)
-            choices.append((work, spot, scout))
+            cost = WHOLE_CELL * (passes & whole).sum() + work(spots) @ passes[spots[:, 0]]
+            choices.append((cost, spot, scout))
     return min(choices)[1:]

@@ -7,7 +7,7 @@ from birdsurvey.detection import apple
 from birdsurvey.detection.counter import Counter
 from birdsurvey.detection.engine import Engine
 from birdsurvey.detection.scene import Scene
-from birdsurvey.detection.spots import MOST_SPOTS, spots_over
+from birdsurvey.detection.spots import MOST_SPOTS, spots_over, work
 from birdsurvey.evaluation.measures import matched, xy_of
 from birdsurvey.models.file import ModelFile
 from birdsurvey.synthetic.drawing import colony
@@ -22,12 +22,14 @@ def test_every_suspected_square_is_in_a_spot_or_a_whole_cell():
     spots, whole = spots_over(chances, 0.5)
 
     covered = np.zeros(chances.shape, bool)
-    for cell, y, x in (spots // (1, 32, 32)).tolist():
-        covered[cell, y : y + 2, x : x + 2] = True
+    for cell, y, x, side in (spots // (1, 32, 32, 32)).tolist():
+        covered[cell, y : y + side, x : x + side] = True
+    assert set(spots[:, 3]) == {32, 64}
     assert 50 < whole.sum() < 450
     assert not covered[whole].any()
     assert (covered | (chances < 0.5))[~whole].all()
     assert not whole[(chances >= 0.5).sum((1, 2)) <= MOST_SPOTS].any()
+    assert np.bincount(spots[:, 0], work(spots)).max() <= 1
 
 
 def seen(model, pixels):
