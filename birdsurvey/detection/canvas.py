@@ -118,7 +118,7 @@ def _padded(scene: Scene) -> Pixels:
     inside, extent = scene.inside, scene.extent
     shape = [side + -side % QUAD_PX + 2 * MARGIN_PX for side in (inside.height, inside.width)]
     if scene.valid is None and shape == [extent.height, extent.width]:
-        return np.require(scene.pixels, requirements="CW")
+        return np.require(scene.pixels, requirements=["C", "W"])
     padded = np.full((*shape, 3), GREY, np.uint8)
     y, x = MARGIN_PX - (inside.y - extent.y), MARGIN_PX - (inside.x - extent.x)
     picture = padded[y : y + extent.height, x : x + extent.width]

@@ -67,7 +67,7 @@ class NetworkPass:
         ]
         seen = list(chain(*chain(*batches)))
         side = (CELL_PX + 2 * self.rim_px) // self.map_px
-        found = seen[0].new_zeros(len(cells), len(seen[0]), side, side)
+        found: Tensor = seen[0].new_zeros(len(cells), len(seen[0]), side, side)
         # Half of the margin is kept too, for a bird that juts out, except where another spot is.
         for apron_px in (self.rim_px // 2, 0):
             trim = (self.margin_px - apron_px) // self.map_px

@@ -125,5 +125,5 @@ def unexplained(ours: Tensor, theirs: Tensor, weight: Tensor) -> Tensor:
     with torch.no_grad():
         own = x.T @ x
         own.diagonal().add_(1e-3 * own.diagonal().mean() + 1e-12)
-        mix = torch.linalg.solve(own, x.T @ y)
+        mix: Tensor = torch.linalg.solve(own, x.T @ y)
     return (x @ mix - y).square().sum() / (y.square().sum() + 1e-12)

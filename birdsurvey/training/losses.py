@@ -137,8 +137,8 @@ def scout_targets(mask: Tensor, log_size: Tensor, known: Tensor) -> tuple[Tensor
 
 def scout_loss(logits: Tensor, holds_bird: Tensor, weight: Tensor) -> Tensor:
     """Cross-entropy, for each output that the scout has."""
-    truth = (each[:, : logits.shape[1]] for each in (holds_bird, weight))
-    return 10 * functional.binary_cross_entropy_with_logits(logits.float(), *truth)
+    holds_bird, weight = (each[:, : logits.shape[1]] for each in (holds_bird, weight))
+    return 10 * functional.binary_cross_entropy_with_logits(logits.float(), holds_bird, weight)
 
 
 def deviance(found: Tensor, true: Tensor) -> Tensor:

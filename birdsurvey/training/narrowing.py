@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +20,7 @@ from birdsurvey.models.layers import ConvNorm, Head, JoinedConvNorm, layers
 from birdsurvey.models.networks import Networks, rescaled
 
 Layer = ConvNorm | Head
-Maps = Callable[[nn.Module, Tensor], Tensor]
+Maps = Callable[[Any, Tensor], Tensor]
 RIDGE = 1e-3
 _SUMS = (
     (r"backbone\.stem", "backbone.stages.0"),

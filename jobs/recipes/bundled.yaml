@@ -6,7 +6,7 @@ start:
   sha256: 26328a20960dd59f05c3c28db28ecfb07f967fea3eadd88945e4aa19681be3a8
 # The held-back labels are of sites that the model knows. At a new one it misses more, so in
 # setting the threshold a missed bird weighs this many false ones.
-missed_bird: 2.1
+missed_bird: 2.6
 # For the same reason A-CCNN gets some say in crowds, which held-back ones alone would not give it.
 accnn_weights: [0.3, 0.6]
 # A set that the earlier stages do not learn from.
