@@ -8,7 +8,8 @@ start:
 # setting the threshold a missed bird weighs this many false ones.
 missed_bird: 2.6
 # For the same reason A-CCNN gets some say in crowds, which held-back ones alone would not give it.
-accnn_weights: [0.3, 0.6]
+# With more, it doubles some birds that stand apart.
+accnn_weights: [0.3]
 # A set that the earlier stages do not learn from.
 first_stage: {flight: 8}
 every_stage:

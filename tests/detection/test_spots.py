@@ -9,6 +9,7 @@ from birdsurvey.detection.engine import Engine
 from birdsurvey.detection.scene import Scene
 from birdsurvey.detection.spots import MOST_SPOTS, spots_over, work
 from birdsurvey.evaluation.measures import matched, xy_of
+from birdsurvey.imagery.io.sampling import photo_stretch
 from birdsurvey.models.file import ModelFile
 from birdsurvey.synthetic.drawing import colony
 
@@ -52,6 +53,13 @@ def test_scattered_birds_are_found_in_spots_for_far_less_work():
 
     assert len(birds) == matched(np.insert(places, 2, 18, 1), xy_of(birds)).sum() == len(places)
     assert sum(map(torch.Size.numel, shapes)) < 0.7 * sum(map(torch.Size.numel, whole_shapes))
+
+
+def test_a_crowd_of_birds_that_stand_apart_is_not_counted_over():
+    pictures = [colony(300, 300, 25, seed)[0] for seed in range(4)]
+    stretched = [Scene.whole(photo_stretch(each).applied(each)) for each in pictures]
+    counts = [len(tally(each, MODEL.card).birds) for each in Counter(MODEL).count(stretched)]
+    assert counts == [25] * 4
 
 
 @pytest.mark.parametrize("tile_px", [1024, 8192])
