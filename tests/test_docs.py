@@ -95,6 +95,10 @@ def api(tmp_path, monkeypatch):
     return tmp_path
 
 
+def needs_a_cluster(arguments):
+    return arguments[0] in ON_A_CLUSTER or any("s3://BUCKET" in each for each in arguments)
+
+
 @pytest.mark.parametrize("name", [name for name in PAGES if commands(name)])
 def test_every_command_has_only_options_that_exist(name):
     for arguments in commands(name):
@@ -109,7 +113,7 @@ def test_every_command_has_only_options_that_exist(name):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in RUN_HERE if any(c[0] not in ON_A_CLUSTER for c in commands(name))]
+    "name", [name for name in RUN_HERE if not all(map(needs_a_cluster, commands(name)))]
 )
 def test_a_pages_commands_run_one_after_another(name, api, monkeypatch, request):
     # Ray Train takes half a minute to start, and tests/training runs it.

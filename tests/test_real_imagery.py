@@ -11,6 +11,7 @@ from birdsurvey.detection.scene import Scene
 from birdsurvey.evaluation.evaluate import evaluate
 from birdsurvey.evaluation.measures import matched, xy_of
 from birdsurvey.evaluation.thinning import thin
+from birdsurvey.imagery.io.sampling import photo_stretch
 from birdsurvey.labels import LabelSet
 from birdsurvey.models.file import ModelFile
 from birdsurvey.settings import Settings
@@ -49,6 +50,7 @@ def test_the_survivors_of_a_thinned_colony_are_still_found(shared, share):
     counter, rng, found, left = Counter(model), np.random.default_rng(0), 0, 0
     for _ in range(8):
         picture, kept = thin(rng, rgb, colony.birds, share)
-        birds = tally(counter.count([Scene.whole(picture)])[0], model.card).birds
+        scene = Scene.whole(photo_stretch(picture).applied(picture))  # as a count reads it
+        birds = tally(counter.count([scene])[0], model.card).birds
         found, left = found + matched(colony.birds[kept], xy_of(birds)).sum(), left + len(kept)
     assert found / left >= 0.7

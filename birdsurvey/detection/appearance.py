@@ -15,7 +15,7 @@ from birdsurvey.models.backbones import ResNet18
 from birdsurvey.models.file import ModelFile
 from birdsurvey.models.networks import Networks, half_precision, normalised
 
-VERSION = 2
+VERSION = 1
 """Raise this with any change to the numbers, since results keep them."""
 SIDE_PX, SIZES = 48, 2
 """A close-up has this side, and is this many of its bird's sizes wide."""

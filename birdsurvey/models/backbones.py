@@ -4,7 +4,6 @@ They are spelt out here because importing torchvision or timm takes longer than 
 """
 
 import re
-from collections.abc import Sequence
 
 from torch import Tensor, nn
 
@@ -14,14 +13,12 @@ from birdsurvey.models.layers import ConvNorm, MaxPool
 class Residual(nn.Module):
     """ResNet's basic block."""
 
-    def __init__(self, inputs: int, inner: int, outputs: int, stride: int, dilation: int) -> None:
+    def __init__(self, inputs: int, outputs: int, stride: int, dilation: int) -> None:
         super().__init__()
-        self.first = ConvNorm(inputs, inner, stride=stride, dilation=dilation)
-        self.second = ConvNorm(inner, outputs, dilation=dilation)
+        self.first = ConvNorm(inputs, outputs, stride=stride, dilation=dilation)
+        self.second = ConvNorm(outputs, outputs, dilation=dilation)
         self.skip = (
-            nn.Identity()
-            if inputs == outputs and stride == 1
-            else ConvNorm(inputs, outputs, 1, stride, relu=False)
+            nn.Identity() if inputs == outputs else ConvNorm(inputs, outputs, 1, stride, relu=False)
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -33,18 +30,15 @@ class ResNet18(nn.Module):
     """The first stages of ResNet-18. A fourth is dilated, so that the stride stays 16."""
 
     HUB_NAME = "timm/resnet18.tv_in1k"
-    STRIDES, DILATIONS = (1, 2, 2, 1), (1, 1, 1, 2)
+    STAGES = ((64, 64, 1, 1), (64, 128, 2, 1), (128, 256, 2, 1), (256, 512, 1, 2))
 
-    def __init__(self, widths: Sequence[int], inner: Sequence[int] | None = None) -> None:
-        """Each stage has a width, and may be narrower inside its blocks."""
+    def __init__(self, stages: int) -> None:
         super().__init__()
-        self.stem = ConvNorm(3, widths[0], 7, 2)
+        self.stem = ConvNorm(3, 64, 7, 2)
         self.pool = MaxPool(3)
-        inputs = widths[0], *widths
-        stages = zip(inputs, inner or widths, widths, self.STRIDES, self.DILATIONS, strict=False)
         self.stages = nn.ModuleList(
-            nn.Sequential(Residual(a, n, b, stride, dilation), Residual(b, n, b, 1, dilation))
-            for a, n, b, stride, dilation in stages
+            nn.Sequential(Residual(a, b, stride, dilation), Residual(b, b, 1, dilation))
+            for a, b, stride, dilation in self.STAGES[:stages]
         )
 
     def forward(self, x: Tensor) -> list[Tensor]:

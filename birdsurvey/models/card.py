@@ -8,7 +8,7 @@ FORMAT = 2
 DESCRIPTOR = 16
 """How many small whole numbers say what a peak looks like."""
 
-Trunk = Literal["light", "narrow", "csrnet", "can", "pennet"]
+Trunk = Literal["light", "csrnet", "can", "pennet"]
 Range = tuple[float, float]
 Ranges = dict[str, tuple[Range, ...]]
 

@@ -55,9 +55,8 @@ class Dam(nn.Module):
                 ConvNorm(16, 16),
                 Head(16, 2, 0),
             )
-        hidden = min(24, trunk.decoder_channels[-1])
         self.size = nn.Sequential(
-            ConvNorm(trunk.channels, hidden, 1), Head(hidden, 1, math.log(AVERAGE_PX))
+            ConvNorm(trunk.channels, 24, 1), Head(24, 1, math.log(AVERAGE_PX))
         )
         self.descriptor = None
         if architecture.descriptor:
@@ -65,9 +64,7 @@ class Dam(nn.Module):
             self.descriptor = Head(trunk.appearance_channels, DESCRIPTOR, 0)
 
     def forward(self, x: Tensor) -> Maps:
-        return self.decode(*self.trunk.encode(x))
-
-    def decode(self, features: Tensor, appearance: Tensor) -> Maps:
+        features, appearance = self.trunk.encode(x)
         mask_logit = strong = weak = None
         if self.mask is not None and self.intermediate is not None:
             mask_logit = self.mask(features).float()

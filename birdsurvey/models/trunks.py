@@ -40,22 +40,19 @@ class Light(Trunk):
     """ResNet-18 to stride 16, and a narrow top-down path to stride 4."""
 
     stride, channels, decoder_channels = 4, 48, (24,)
-    widths = inner = 64, 128, 256
-    top_down = 64
 
     def __init__(self) -> None:
         super().__init__()
-        width = self.top_down
-        self.backbone = ResNet18(self.widths, self.inner)
-        self.lateral = nn.ModuleList(ConvNorm(n, width, 1, relu=False) for n in self.widths)
-        self.middle = ConvNorm(width, width)
+        self.backbone = ResNet18(stages=3)
+        self.lateral = nn.ModuleList(ConvNorm(width, 64, 1, relu=False) for width in (64, 128, 256))
+        self.middle = ConvNorm(64, 64)
         # Pooling loses where a small bird stands; this brings it back from before the pooling.
-        self.detail = ConvNorm(self.widths[0], width, 2, 2, relu=False)
-        self.fine = ConvNorm(width, self.channels)
+        self.detail = ConvNorm(64, 64, 2, 2, relu=False)
+        self.fine = ConvNorm(64, self.channels)
 
     @property
     def appearance_channels(self) -> int:
-        return self.widths[1]
+        return 128
 
     def forward(self, x: Tensor) -> Tensor:
         return self.encode(x)[0]
@@ -66,13 +63,6 @@ class Light(Trunk):
         middle = self.middle(from_middle(appearance, enlarged(from_coarse(coarse), appearance)))
         features: Tensor = self.fine(from_fine(fine, self.detail(stem, enlarged(middle, fine))))
         return features, appearance
-
-
-class Narrow(Light):
-    """The light trunk with about half of its arithmetic. It is cut from a trained one."""
-
-    channels, decoder_channels, top_down = 32, (16,), 32
-    widths, inner = (64, 128, 192), (48, 64, 128)
 
 
 class CsrNet(Trunk):
@@ -125,7 +115,7 @@ class PenNet(Trunk):
 
     def __init__(self) -> None:
         super().__init__()
-        self.backbone = ResNet18((64, 128, 256, 512))
+        self.backbone = ResNet18(stages=4)
         self.atrous = nn.ModuleList(
             [ConvNorm(512, 256, 1), *(ConvNorm(512, 256, dilation=rate) for rate in (6, 12, 18))]
         )
@@ -141,10 +131,4 @@ class PenNet(Trunk):
         return torch.cat([context, self.skip(fine)], 1)
 
 
-TRUNKS: dict[str, type[Trunk]] = {
-    "light": Light,
-    "narrow": Narrow,
-    "csrnet": CsrNet,
-    "can": Can,
-    "pennet": PenNet,
-}
+TRUNKS: dict[str, type[Trunk]] = {"light": Light, "csrnet": CsrNet, "can": Can, "pennet": PenNet}

@@ -49,7 +49,7 @@ log = logging.getLogger(__name__)
 
 class Stage(Recipe):
     distil: bool = False
-    """DAM, or else the scout, learns from the last model that had a wider trunk."""
+    """The scout alone learns, and only the birds that DAM finds."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def bundle(data: Path, recipe_file: Path, work: Path, threads: int) -> ModelFile
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     work.mkdir(parents=True, exist_ok=True)
-    model = mentor = _start(plan["start"], recipe_file.parent)
+    model = _start(plan["start"], recipe_file.parent)
     with tempfile.TemporaryDirectory(dir=work) as scratch:
         taught, held = _shares(data, stages[0], Path(scratch), threads)
         for number, recipe in enumerate(stages, 1):
@@ -98,10 +98,8 @@ def bundle(data: Path, recipe_file: Path, work: Path, threads: int) -> ModelFile
                 share = replace(
                     taught, sets={k: v for k, v in taught.sets.items() if k not in late}
                 )
-                file.write_bytes(_trained(model, mentor, recipe, share, device, threads, file).data)
+                file.write_bytes(_trained(model, recipe, share, device, threads, file).data)
             model = ModelFile.load(file)
-            if model.card.architecture.trunk == mentor.card.architecture.trunk:
-                mentor = model
         log.info("Fitting the decisions")
         last = [each for each in stages if "dam" in each.networks][-1]
         model = with_descriptor(model, Crops(taught.sets, last, portraits=taught.portraits), device)
@@ -149,7 +147,6 @@ def every_class(folder: Path) -> LabelSet:
 
 def _trained(
     model: ModelFile,
-    mentor: ModelFile,
     recipe: Stage,
     taught: Share,
     device: torch.device,
@@ -172,7 +169,7 @@ def _trained(
         networks = narrowed(networks, architecture, shown)
     card = model.card.model_copy(update={"architecture": architecture, "ranges": {}})
     learner = (
-        Distiller(networks, recipe, device, mentor)
+        Distiller(networks, recipe, device, model)
         if recipe.distil
         else Learner(networks, recipe, device)
     )

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.utils.data import DataLoader
 
-from birdsurvey.errors import BirdsurveyError, UsageError
+from birdsurvey.errors import BirdsurveyError
 from birdsurvey.models.devices import trains_in_bfloat16
 from birdsurvey.models.networks import Networks
 from birdsurvey.training.crops import Batch, Crops
@@ -130,10 +130,6 @@ def new_networks(recipe: Recipe) -> Networks:
     """Untrained networks, on an ImageNet backbone unless the recipe says otherwise."""
     torch.manual_seed(recipe.seed)
     networks = Networks(recipe.architecture)
-    if recipe.pretrained and recipe.architecture.trunk == "narrow":
-        raise UsageError(
-            "The narrow trunk has no ImageNet weights. Use --from bundled, or another trunk."
-        )
     if recipe.pretrained:
         from huggingface_hub import hf_hub_download
 

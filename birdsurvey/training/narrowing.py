@@ -1,10 +1,9 @@
-"""Cutting narrow networks out of trained, wider ones.
+"""Cutting a narrower scout and narrower CCNNs out of trained ones.
 
 Each layer keeps the channels that tell the most about the rest, as far as those matter to the
 maps. Its kernel is then fitted by least squares, so that they hold what they held before.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,26 +15,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from birdsurvey.models.card import Architecture
-from birdsurvey.models.layers import ConvNorm, Head, JoinedConvNorm, layers
+from birdsurvey.models.layers import ConvNorm, Head, layers
 from birdsurvey.models.networks import Networks, rescaled
 
 Layer = ConvNorm | Head
 Maps = Callable[[Any, Tensor], Tensor]
 RIDGE = 1e-3
-_SUMS = (
-    (r"backbone\.stem", "backbone.stages.0"),
-    (r"(stages\.\d)\.\d\.(second|skip)", r"\1"),
-    (r"lateral\.2", "lateral.1"),
-    (r"middle|detail", "lateral.0"),
-)
-"""Layers whose outputs are added up must keep the same channels, and so share a name."""
 
 
 def narrowed(wide: Networks, architecture: Architecture, batches: Sequence[Tensor]) -> Networks:
     """Networks of a narrower architecture, whose maps of these crops are near the wide ones'."""
     narrow = Networks(architecture).to(batches[0].device).eval()
     _cut(wide.eval().scout, narrow.scout, lambda scout, x: scout(x).sigmoid(), batches)
-    _cut(wide.dam, narrow.dam, lambda dam, x: dam(x).density, batches)
+    narrow.dam.load_state_dict(wide.dam.state_dict())
     for theirs, ours in zip(wide.ccnns, narrow.ccnns, strict=True):
         _cut(theirs, ours, lambda ccnn, x: ccnn(rescaled(x, ccnn.scale)), batches)
     return narrow
@@ -48,20 +40,16 @@ def _cut(wide: nn.Module, narrow: nn.Module, maps: Maps, batches: Sequence[Tenso
         return
     spreads = _spreads(wide, maps, batches)
     kept = {
-        name: _telling(spreads[_sum_of(name)], _conv(layer).out_channels)
-        for name, layer in layers(narrow)
+        name: _telling(spreads[name], _conv(layer).out_channels) for name, layer in layers(narrow)
     }
     wanted: dict[str, list[Tensor]] = defaultdict(list)
 
     def note(name: str, layer: Layer, inputs: tuple[Tensor, ...]) -> None:
-        if name in kept:
-            x, plus = _inputs(layer, inputs)
-            y = layer.normalised(x) if isinstance(layer, ConvNorm) else layer.forward(x)
-            wanted[name].append((y + plus)[:, kept[name]])
+        y = layer.normalised(*inputs) if isinstance(layer, ConvNorm) else layer.forward(*inputs)
+        wanted[name].append(y[:, kept[name]])
 
     def fit(name: str, layer: Layer, inputs: tuple[Tensor, ...]) -> None:
-        x, plus = _inputs(layer, inputs)
-        _fit(layer, x, torch.cat(wanted.pop(name)) - plus)
+        _fit(layer, inputs[0], torch.cat(wanted.pop(name)))
 
     with torch.no_grad():
         with _before_each_layer(wide, note):
@@ -82,13 +70,11 @@ def _spreads(network: nn.Module, maps: Maps, batches: Sequence[Tensor]) -> dict[
     spreads: dict[str, Tensor] = defaultdict(lambda: batches[0].new_zeros(()))
     for x in batches:
         heights = (maps(network, x) + 1e-6).sqrt()
-        slopes = torch.autograd.grad(
-            heights, list(outputs.values()), torch.randn_like(heights), materialize_grads=True
-        )
+        slopes = torch.autograd.grad(heights, list(outputs.values()), torch.randn_like(heights))
         for (name, y), slope in zip(outputs.items(), slopes, strict=True):
             effect = slope.square().sum((0, 2, 3)).sqrt()
             rows = y.detach().transpose(0, 1).flatten(1) * effect[:, None]
-            spreads[_sum_of(name)] = spreads[_sum_of(name)] + torch.atleast_2d(rows.cov())
+            spreads[name] = spreads[name] + torch.atleast_2d(rows.cov())
     for hook in hooks:
         hook.remove()
     return spreads
@@ -141,18 +127,5 @@ def _before_each_layer(network: nn.Module, call: Callable[..., None]) -> Iterato
         hook.remove()
 
 
-def _inputs(layer: Layer, inputs: tuple[Tensor, ...]) -> tuple[Tensor, Tensor | int]:
-    """What a layer convolves, and what it adds to that."""
-    if isinstance(layer, JoinedConvNorm):
-        return torch.cat(inputs, 1), 0
-    return inputs[0], sum(inputs[1:])
-
-
 def _conv(layer: Layer) -> nn.Conv2d:
     return layer if isinstance(layer, Head) else layer.conv
-
-
-def _sum_of(name: str) -> str:
-    for pattern, shared in _SUMS:
-        name = re.sub(pattern, shared, name)
-    return name

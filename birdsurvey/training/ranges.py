@@ -12,13 +12,11 @@ from birdsurvey.training.recipe import Recipe
 from birdsurvey.training.scoring import Sets
 
 MOST_BATCHES = 8
-IN_BYTES = ("light", "narrow")
-"""The other trunks also compute between their layers."""
 
 
 def with_ranges(model: ModelFile, sets: Sets, recipe: Recipe, device: torch.device) -> ModelFile:
     """The model, with ranges wide enough for training crops and for what it was measured on."""
-    if model.card.architecture.trunk not in IN_BYTES:
+    if model.card.architecture.trunk != "light":  # The others also compute between their layers.
         return model
     networks = Networks.load(model).frozen(model.card, device, torch.float32)
     crops = Crops(sets, recipe)

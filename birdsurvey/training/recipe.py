@@ -92,7 +92,7 @@ class Recipe(Strict):
     """The ImageNet layers learn at this share of the rate."""
     weight_decay: float = Field(0.05, ge=0)
     muon: bool = False
-    """Hidden kernels learn by Muon and not AdamW, which got further in distilling."""
+    """Hidden kernels learn by Muon, and not by AdamW."""
     freeze_norms: bool = False
     """Keep batch normalisation's statistics, as small batches of one site must."""
     losses: Losses = Losses()

@@ -1,4 +1,4 @@
-"""Showing each batch several times, since making one costs more than a narrow network's step."""
+"""Showing each batch several times, since making one costs more than a step of the scout."""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -16,26 +16,14 @@ _TURNS = ((False, ()), (False, (3,)), (True, (2,)), (False, (2, 3)), (True, ()),
 """For each showing, whether it is transposed, and the axes that are then flipped."""
 
 
-def turned(maps: Tensor, showing: int) -> Tensor:
-    """A copy of a batch, as one showing has it."""
-    transposed, axes = _TURNS[showing]
-    return (maps.mT if transposed else maps).flip(axes)
-
-
-def turned_back(maps: Tensor, showing: int) -> Tensor:
-    transposed, axes = _TURNS[showing]
-    return maps.flip(axes).mT if transposed else maps.flip(axes)
-
-
 def shown(
     crops: Crops,
     start: int,
     device: torch.device,
-    showings: int,
     targets: Callable[[Batch, Tensor], tuple[Tensor, ...]],
 ) -> Iterator[tuple[Tensor, ...]]:
     """The pictures of each step from `start` on, and maps of them, turned and lit anew."""
-    recipe = crops.recipe
+    recipe, showings = crops.recipe, len(_TURNS)
 
     @lru_cache(showings * (APART + 2))
     def made(number: int) -> tuple[Tensor, ...]:
@@ -46,8 +34,10 @@ def shown(
 
     for step in range(start, recipe.steps):
         number, showing = divmod(step, showings)
+        transposed, axes = _TURNS[showing]
         x, *maps = (
-            turned(each, showing) for each in made(max(number - showing * APART, number % APART))
+            (each.mT if transposed else each).flip(axes)
+            for each in made(max(number - showing * APART, number % APART))
         )
         x = x.float()
         if showing:

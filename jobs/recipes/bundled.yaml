@@ -1,12 +1,12 @@
 # The bundled model. `uv run jobs/bundle.py DATA` makes it again: see docs/model-card.md.
-name: birdsurvey-narrow-4
+name: birdsurvey-light-4
 start:
   # The weights of birdsurvey-light-1, which that commit's own recipes trained from ImageNet's.
   commit: 5d96845
   sha256: 26328a20960dd59f05c3c28db28ecfb07f967fea3eadd88945e4aa19681be3a8
 # The held-back labels are of sites that the model knows. At a new one it misses more, so in
 # setting the threshold a missed bird weighs this many false ones.
-missed_bird: 2.6
+missed_bird: 2.1
 # For the same reason A-CCNN gets some say in crowds, which held-back ones alone would not give it.
 # With more, it doubles some birds that stand apart.
 accnn_weights: [0.3]
@@ -128,25 +128,7 @@ stages:
     seed: 10
     lures: true
     searched_megapixels: 10
-  # DAM is cut to about half its arithmetic, and learns to give the maps that it gave before.
-  - networks: [dam]
-    architecture: {trunk: narrow}
-    distil: true
-    muon: true
-    steps: 12000
-    learning_rate: 4.5e-4
-    backbone_rate: 1
-    seed: 11
-    searched_megapixels: 30
-    ground_zooms: [0.55]
-    losses: {mask: 80, shape: 1.5, size: 1, crowd_power: 0.5}
-    mixture:
-      {on_birds: 0.55, drawn: 0.42, portraits: 0.5, pasted: 0.25, strays: 0.38, dark: 0.7, dark_flocks: 0.5,
-       thinned: 0.3, thermal: 0.05, debris: 0.25, speckle: 0.06, colour: 0.8, plain: 0.03,
-       weights: {black-tailed-gulls: 4, wetland: 1.5, waterfowl: 1.5, eiders: 0.9, penguins: 3,
-                 empty-ground: 1.9, flight: 1.3, clutter: 2.7, gull-camera: 1.7, king-penguins: 0.5,
-                 gull-colony: 0.5}}
-  # The scout is cut too, and learns to tell large birds for the look from afar.
+  # The scout is cut narrower, and learns to tell large birds for the look from afar.
   - &scouting
     networks: [scout]
     architecture: {scout_channels: [32, 32, 64, 128], scout_sizes: true}

@@ -1,4 +1,4 @@
-"""Cutting narrow networks from wide ones, and what they then learn from their mentor."""
+"""Cutting narrow networks from wide ones, and what the scout then learns from DAM."""
 
 import pytest
 import torch
@@ -11,7 +11,7 @@ from birdsurvey.models.networks import Networks, rescaled
 from birdsurvey.training import showings
 from birdsurvey.training.colour import recoloured
 from birdsurvey.training.crops import Crops
-from birdsurvey.training.distilling import Distiller, unexplained
+from birdsurvey.training.distilling import Distiller
 from birdsurvey.training.losses import scout_targets
 from birdsurvey.training.narrowing import narrowed
 from birdsurvey.training.pictures import make_pictures
@@ -40,9 +40,7 @@ def alike(a, b):
 
 def test_networks_whose_spare_channels_do_nothing_are_cut_without_loss(sets):
     torch.manual_seed(0)
-    narrow = Architecture(
-        trunk="narrow", patches_px=(96,), ccnn_channels=(24, 16), scout_channels=(8, 8, 16, 16)
-    )
+    narrow = Architecture(patches_px=(96,), ccnn_channels=(24, 16), scout_channels=(8, 8, 16, 16))
     wide = Networks(Architecture(patches_px=(96,), ccnn_channels=(64, 32))).eval()
     widths = dict(Networks(narrow).named_modules())
     for name, layer in wide.named_modules():
@@ -53,17 +51,16 @@ def test_networks_whose_spare_channels_do_nothing_are_cut_without_loss(sets):
     *seen, new = (recoloured(crops[step].pixels, 1) for step in range(5))
     cut = narrowed(wide, narrow, seen)
     with torch.no_grad():
-        assert alike(cut.dam(new).density, wide.dam(new).density) > 0.95
+        assert torch.equal(cut.dam(new).density, wide.dam(new).density)
         assert alike(cut.scout(new), wide.scout(new)) > 0.95
         assert alike(*(each.ccnn(0)(rescaled(new, 0.75)) for each in (cut, wide))) > 0.95
 
 
-@pytest.mark.parametrize("network", ["dam", "scout"])
-def test_a_new_network_comes_nearer_to_its_mentor(sets, network):
+def test_a_new_scout_learns_from_dam_and_nothing_else_changes(sets):
     torch.manual_seed(0)
-    architecture = Architecture(trunk="narrow", patches_px=(96,), scout_sizes=True)
+    architecture = Architecture(patches_px=(96,), scout_sizes=True)
     recipe = small(
-        networks=[network],
+        networks=["scout"],
         steps=18,
         checkpoint_steps=6,
         muon=True,
@@ -76,7 +73,7 @@ def test_a_new_network_comes_nearer_to_its_mentor(sets, network):
     assert sum(last.losses.values()) < 0.7 * sum(first.losses.values())
     after = networks.pack(Card(architecture=architecture)).weights()
     assert {name.split(".")[0] for name in after if (after[name] != before[name]).any()} == {
-        network
+        "scout"
     }
 
 
@@ -85,24 +82,12 @@ def test_a_map_is_turned_with_its_picture_and_a_resumed_run_sees_the_same(sets, 
     crops = Crops(sets, small(steps=12))
 
     def steps(start):
-        return list(showings.shown(crops, start, CPU, 6, lambda _, x: (x[:, :1],)))
+        return list(showings.shown(crops, start, CPU, lambda _, x: (x[:, :1],)))
 
     whole = steps(0)
     assert all(alike(x[0, 0], red[0]) > 0.95 for x, red in whole)
     assert len({red.numpy().tobytes() for _, red in whole}) == 7
     assert all(torch.equal(a[0], b[0]) for a, b in zip(whole[7:], steps(7), strict=True))
-
-
-def test_features_that_are_a_mix_of_ours_are_explained_and_others_are_not():
-    torch.manual_seed(0)
-    ours, others, weight = (
-        torch.randn(4, 6, 16, 16),
-        torch.randn(4, 9, 16, 16),
-        torch.ones(4, 1, 16, 16),
-    )
-    mixed = torch.einsum("nchw,dc->ndhw", ours, torch.randn(9, 6)) + 3
-    assert unexplained(ours, mixed, weight) < 0.01
-    assert unexplained(ours, others, weight) > 0.95
 
 
 def test_only_a_large_bird_counts_for_the_look_from_afar():

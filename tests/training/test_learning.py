@@ -66,15 +66,9 @@ def test_every_recipe_trains_all_its_weights(sets, file):
     assert all(weights.grad is not None for weights in learner.networks.parameters())
 
 
-def test_the_narrow_trunk_cannot_start_from_imagenet():
-    with pytest.raises(UsageError, match="Use --from bundled"):
-        new_networks(Recipe(architecture={"trunk": "narrow"}))
-
-
 @pytest.mark.parametrize("muon", [False, True])
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(sets, muon):
-    trunk = "narrow" if muon else "light"
-    architecture = {"trunk": trunk, "ccnn_channels": (32, 16)}
+    architecture = {"ccnn_channels": (32, 16)}
     recipe = small(steps=4, checkpoint_steps=2, muon=muon, architecture=architecture)
     unbroken, resumed = (Learner(new_networks(recipe), recipe, CPU) for _ in range(2))
     halfway, _ = (unbroken.state() for _ in unbroken.learn(sets))
