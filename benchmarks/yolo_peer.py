@@ -26,7 +26,10 @@ def main(settings: str) -> None:
     tile = torch.rand(1, 3, TILE_PX, TILE_PX)
     network(tile)
     model = openvino.convert_model(torch.export.export(network, (tile,)))
-    compiled = openvino.compile_model(model, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
+    hints = {"PERFORMANCE_HINT": "THROUGHPUT"}
+    if "ONEDNN_MAX_CPU_ISA" in os.environ:  # It would still choose bfloat16, and then fail.
+        hints["INFERENCE_PRECISION_HINT"] = "f32"
+    compiled = openvino.compile_model(model, "CPU", hints)
     print("YOLO runs in", compiled.get_property("INFERENCE_PRECISION_HINT"), file=sys.stderr)
     queue = openvino.AsyncInferQueue(compiled)
     for seconds in (1, SECONDS):  # The first run warms it up.

@@ -50,7 +50,8 @@ def has_nvidia_driver() -> bool:
 @functools.cache
 def int8_works() -> bool:
     """Whether the private operators of torch that int8 needs are there, and give right sums."""
-    layer, head, span = ConvNorm(3, 8, 1).eval(), Head(8, 1, 0), (0.0, 10.0)
+    # The span keeps every byte under 128, or the sums of pairs would overflow on AVX2.
+    layer, head, span = ConvNorm(3, 8, 1).eval(), Head(8, 1, 0), (0.0, 20.0)
     with torch.no_grad():
         torch.nn.init.ones_(layer.conv.weight)
         torch.nn.init.ones_(head.weight)

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
 
@@ -48,3 +52,11 @@ def test_measured_ranges_are_enough_to_count_in_bytes():
 def test_a_model_with_no_ranges_counts_in_floats():
     assert counting_type(MODEL.card, CPU) == torch.uint8
     assert counting_type(MODEL.card.model_copy(update={"ranges": {}}), CPU).is_floating_point
+
+
+def test_a_cpu_with_only_avx2_counts_in_int8():
+    if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        pytest.skip("int8 needs an x86 CPU")
+    check = "from birdsurvey.models.devices import int8_works; assert int8_works()"
+    only_avx2 = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    subprocess.run([sys.executable, "-c", check], env=only_avx2, check=True)
