@@ -26,7 +26,7 @@ from birdsurvey.survey.plan import Block, Piece, scene_windows
 from birdsurvey.survey.retry import blamed_on, reading, retried
 from birdsurvey.survey.startup import uncollected
 
-CPU_BATCH_PIXELS = 16 << 20
+CPU_BATCH_PIXELS = 8 << 20
 GPU_BATCH_PIXELS = 64 << 20
 
 
