@@ -40,7 +40,7 @@ def test_dots_get_the_size_that_the_model_sees_and_unmarked_birds_become_hard_ne
 
 def test_adapting_learns_birds_that_the_model_could_not_see(tmp_path):
     def faded(pixels):
-        pixels = (pixels * 0.03 + 110).astype(np.uint8)
+        pixels = (pixels * 0.012 + 110).astype(np.uint8)
         pixels[:3], pixels[-3:] = 0, 255  # or the reader would stretch it back
         return pixels
 
